@@ -1,0 +1,1 @@
+"""Difference-of-Gaussians features: the dense passes on either backend, and everything after them."""

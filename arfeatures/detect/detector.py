@@ -1,0 +1,186 @@
+"""The feature detector."""
+
+from __future__ import annotations
+
+import threading
+from typing import NamedTuple
+
+import cv2
+import moderngl
+import numpy as np
+
+from arfeatures import images
+from arfeatures.closing import Closing
+from arfeatures.detect import layout, subpixel
+from arfeatures.detect.backend import Backend, BackendName, Frame, choose
+from arfeatures.detect.cpu_backend import CpuBackend
+from arfeatures.detect.describe import describe
+from arfeatures.detect.features import Features, Inspection
+from arfeatures.detect.gl_backend import GlBackend
+from arfeatures.detect.gl_pyramid import localization_source
+from arfeatures.detect.region import Border, Outlined, Sampling, mirroring, placement
+from arfeatures.detect.select import select
+from arfeatures.errors import ArFeaturesError
+from arfeatures.gl.programs import Form
+from arfeatures.images import Color, ImageLike, Size
+
+MAX_FEATURES = 16_384  # a row each, in one texture
+FrameLike = ImageLike | moderngl.Texture
+
+
+class Stages(NamedTuple):
+    """What a backend and the subpixel fit give, ahead of description."""
+
+    extrema: np.ndarray  # (n, 4): x, y, layer, octave
+    responses: np.ndarray  # (n,), signed
+    blocks: np.ndarray
+    offsets: np.ndarray
+    rings: np.ndarray
+    xy: np.ndarray
+    sigma: np.ndarray
+
+
+class Detector(Closing):
+    """Finds and describes up to `max_features` blobs in an image.
+
+    `ctx` is a host's moderngl context to run in. `color` is the channel order of arrays, `bottom_up` says that a
+    texture's first row is the picture's last, and `shaders` forces "fragment" or "compute" programs.
+    """
+
+    def __init__(
+        self,
+        backend: BackendName = "auto",
+        max_features: int = 1000,
+        *,
+        ctx: moderngl.Context | None = None,
+        color: Color = "bgr",
+        bottom_up: bool = False,
+        shaders: Form | None = None,
+    ) -> None:
+        if not isinstance(max_features, int | np.integer) or not 1 <= max_features <= MAX_FEATURES:
+            raise ArFeaturesError(f"max_features must be a whole number from 1 to {MAX_FEATURES}, not {max_features!r}")
+        if shaders not in (None, "fragment", "compute"):
+            raise ArFeaturesError(f"shaders must be 'fragment' or 'compute', not {shaders!r}")
+        self.backend = choose(backend, ctx)
+        self.max_features, self.ctx, self.color, self.bottom_up = int(max_features), ctx, color, bottom_up
+        self._passes: Backend = CpuBackend() if self.backend == "cpu" else GlBackend(self.max_features, ctx, shaders)
+        self._lock = threading.RLock()  # one pyramid serves every call
+        self._close_with(self._passes.close, when_collected=ctx is None)
+
+    def detect(self, image: FrameLike, mask: np.ndarray | None = None) -> Features:
+        """The image's features; with a `mask` of the same size, only those where it is not zero."""
+        frame = self._grey_frame(image)
+        return _describe(self.run_stages(frame, mask), frame)
+
+    def detectAndCompute(
+        self, image: FrameLike, mask: np.ndarray | None = None
+    ) -> tuple[tuple[cv2.KeyPoint, ...], np.ndarray | None]:
+        """As OpenCV's detectors. Match the descriptors with `cv2.NORM_L2`."""
+        features = self.detect(image, mask)
+        return features.keypoints(), features.descriptors if len(features) else None
+
+    def inspect(self, image: FrameLike, mask: np.ndarray | None = None) -> Inspection:
+        """Detect, and give every stage as arrays. This reads the whole pyramid back."""
+        frame = self._grey_frame(image)
+        with self._lock:
+            stages = self.run_stages(frame, mask)
+            gaussians, differences = self._passes.pyramid()
+        return Inspection(
+            gaussians,
+            differences,
+            stages.extrema.astype(int),
+            (stages.blocks + stages.responses[:, None]).reshape(-1, 3, 3, 3),
+            stages.offsets.T,
+            stages.rings.reshape(-1, len(layout.RING_RADII), layout.SPOKES),
+            _describe(stages, frame),
+            localization_source(len(gaussians)),
+        )
+
+    def ingest(
+        self,
+        image: FrameLike,
+        region: Outlined | None = None,
+        size: Size | None = None,
+        *,
+        grey: bool = True,
+        flip_x: bool = False,
+        flip_y: bool = False,
+        value_range: tuple[float, float] | None = None,
+        border: Border = "replicate",
+        as_texture: bool = False,
+    ) -> np.ndarray | moderngl.Texture:
+        """Resample a `Region`, a track's picture or the whole image to `size` (width, height).
+
+        Gives bytes, or float32 from black to white in `value_range`. A texture is the caller's to release.
+        """
+        frame = self.read(image)
+        size, to_frame = placement(region, size, size_of(frame))
+        to_frame = self._to_rows(frame) @ to_frame @ mirroring(size, flip_x, flip_y)
+        sampling = Sampling(size, to_frame, grey, value_range, border)
+        with self._lock:
+            if as_texture:
+                return self._hosted("as_texture").ingest_to_texture(frame, sampling)
+            pixels = self._passes.ingest(frame, sampling)
+        return pixels if grey or self.color == "bgr" else np.ascontiguousarray(pixels[..., ::-1])
+
+    def pyramid_textures(self) -> list[tuple[moderngl.Texture, moderngl.Texture]]:
+        """Each octave's Gaussian and DoG texture from the last detection. They stay the detector's."""
+        pyramid = getattr(self._hosted("pyramid_textures"), "last", None)
+        if pyramid is None:
+            raise ArFeaturesError("there is no pyramid before the first detection")
+        return [(g.texture, d.texture) for g, d in zip(pyramid.gaussians, pyramid.differences, strict=True)]
+
+    def read(self, image: FrameLike) -> Frame:
+        """The image as the passes take it: a texture of the host's context, or an 8-bit array."""
+        self._check_open()
+        if not isinstance(image, moderngl.Texture):
+            return images.load(image, self.color)
+        if image.ctx is not self.ctx:
+            raise ArFeaturesError("a texture can only be read in its own context: pass that context as ctx=")
+        if image.samples or image.depth or image.dtype[0] in "iu":
+            raise ArFeaturesError("a frame's texture must hold colours: not integers, depth or multiple samples")
+        return image
+
+    def run_stages(self, frame: Frame, mask: np.ndarray | None = None) -> Stages:
+        """Everything ahead of description, on a grey array or a texture."""
+        size = size_of(frame)
+        if mask is not None and np.shape(mask) != size[::-1]:
+            raise ArFeaturesError(f"the mask's shape is {np.shape(mask)}, and the image's is {size[::-1]}")
+        octaves = layout.plan(size, self.max_features)
+        sampling = Sampling(size, self._to_rows(frame), value_range=(0.0, 255.0))
+        with self._lock:
+            self._check_open()
+            listed = select(self._passes.extrema(frame, sampling, octaves), octaves, self.max_features, mask)
+            extrema, responses = listed[:, :4].copy(), listed[:, 4].copy()
+            blocks = self._passes.localize(listed) if len(listed) else np.empty((0, 27), np.float32)
+            offsets = subpixel.refine(blocks, responses)
+            listed[:, :2] += offsets[:2].T
+            listed[:, 4] = layout.level_sigma(listed[:, 2] + offsets[2] + 0.5)  # a layer lies between two levels
+            listed[:, 5] = 1 / (layout.PATCH_CONTRAST * responses)  # its sign makes every blob look bright
+            rings = self._passes.patches(listed) if len(listed) else np.empty((0, layout.PATCH_SAMPLES), np.uint8)
+        step = np.exp2(listed[:, 3])
+        return Stages(extrema, responses, blocks, offsets, rings, listed[:, :2] * step[:, None], listed[:, 4] * step)
+
+    def _grey_frame(self, image: FrameLike) -> Frame:
+        frame = self.read(image)
+        return images.to_grey(frame) if isinstance(frame, np.ndarray) else frame
+
+    def _to_rows(self, frame: Frame) -> np.ndarray:
+        return mirroring(size_of(frame), False, self.bottom_up and isinstance(frame, moderngl.Texture))
+
+    def _hosted(self, wanted: str) -> GlBackend:
+        self._check_open()
+        if self.ctx is None or not isinstance(self._passes, GlBackend):
+            raise ArFeaturesError(f"{wanted} needs a detector that runs in your context: pass it as ctx=")
+        return self._passes
+
+
+def size_of(frame: Frame) -> Size:
+    return images.size_of(frame) if isinstance(frame, np.ndarray) else frame.size
+
+
+def _describe(stages: Stages, frame: Frame) -> Features:
+    angles, descriptors = describe(stages.rings)
+    descriptors *= np.sign(stages.responses)[:, None]  # a dark blob never matches a bright one
+    image = frame if isinstance(frame, np.ndarray) else None
+    return Features(stages.xy, 2 * stages.sigma, np.degrees(angles) % 360, np.abs(stages.responses), descriptors, image)

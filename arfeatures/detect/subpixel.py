@@ -1,0 +1,41 @@
+"""Fits the peak of every 3x3 neighbourhood at once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+MAX_OFFSET = 0.75  # samples; the true peak is nearer to the extremum than to its neighbours, or nearly so
+# A blob's difference of Gaussians is not a parabola. This multiple of the squared drop from the peak cancels its
+# fourth-order term, which would otherwise pull every position towards the nearest sample.
+BLOB_FLATTENING = 3 / 8
+
+# Central differences over a row-major 3x3 block: x, y, xx, yy, xy.
+_DERIVATIVES = np.array(
+    [
+        [0, 0, 0, -0.5, 0, 0.5, 0, 0, 0],
+        [0, -0.5, 0, 0, 0, 0, 0, 0.5, 0],
+        [0, 0, 0, 1, -2, 1, 0, 0, 0],
+        [0, 1, 0, 0, -2, 0, 0, 1, 0],
+        [0.25, 0, -0.25, 0, 0, 0, -0.25, 0, 0.25],
+    ],
+    np.float32,
+)
+
+
+def quadratic_peak(blocks: np.ndarray) -> np.ndarray:
+    """The offsets (2, n) of the stationary points of row-major 3x3 blocks (9, n); 0 where there is none."""
+    x, y, xx, yy, xy = _DERIVATIVES @ blocks
+    determinant = xx * yy - xy * xy
+    return np.array([xy * y - yy * x, xy * x - xx * y]) / np.where(determinant == 0, np.inf, determinant)
+
+
+def refine(blocks: np.ndarray, responses: np.ndarray) -> np.ndarray:
+    """Offsets in x, y and layer (3, n), from 3x3x3 neighbourhoods (n, 27) given relative to their centres."""
+    finer, own, coarser = np.ascontiguousarray(blocks.T).reshape(3, 9, -1) / responses
+    bend = np.minimum(finer[4] + coarser[4], -1e-6)
+    layer = (0.5 * (finer[4] - coarser[4]) / bend).clip(-0.5, 0.5)
+    # Peaks drift with scale, so the position is fitted in a layer interpolated at the peak's own scale.
+    drop = own + layer * (0.5 * (coarser - finer)) + (0.5 * layer**2) * (finer + coarser - 2 * own)
+    drop -= drop[4]
+    position = quadratic_peak(drop - np.float32(BLOB_FLATTENING) * drop * drop).clip(-MAX_OFFSET, MAX_OFFSET)
+    return np.array([*position, layer], np.float32)

@@ -1,0 +1,156 @@
+"""Opening OpenGL contexts, and making every call under the right one."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import moderngl
+
+from arfeatures.errors import ArFeaturesError, BackendError
+
+T = TypeVar("T")
+
+MAX_EGL_DEVICES = 16
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software", "gdi generic", "basic render")
+_REMEDY = (
+    "On Debian or Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri. On Fedora: dnf install mesa-libEGL "
+    "mesa-libGL mesa-dri-drivers. Elsewhere, install the graphics driver. The 'cpu' backend needs none of this."
+)
+
+
+@dataclass(frozen=True)
+class Driver:
+    """One way of opening a context."""
+
+    renderer: str
+    version: int
+    settings: dict[str, Any]
+
+    @property
+    def hardware(self) -> bool:
+        return is_hardware(self.renderer)
+
+
+def is_hardware(renderer: str) -> bool:
+    return not any(name in renderer.lower() for name in _SOFTWARE_RENDERERS)
+
+
+_probes: dict[int, Driver | str] = {}  # by process id: the best driver, or why there is none
+
+
+def best_driver() -> Driver:
+    """The first hardware driver, else a software one. Raises `BackendError` when there is neither."""
+    if not _probes:
+        with ThreadPoolExecutor(1) as thread:  # leaves the caller's current context alone
+            _probes[os.getpid()] = thread.submit(_probe).result()
+    (found,) = _probes.values()
+    if isinstance(found, str):
+        raise BackendError(f"no OpenGL 3.3 context could be opened ({found}). {_REMEDY}")
+    return found
+
+
+def forked_from_gl() -> bool:
+    """Whether this process inherited a started driver. Its threads are gone, so opening a context would hang."""
+    return any(pid != os.getpid() and isinstance(found, Driver) for pid, found in _probes.items())
+
+
+def _probe() -> Driver | str:
+    egl = [{"backend": "egl", "device_index": i} for i in range(MAX_EGL_DEVICES)] if sys.platform == "linux" else []
+    software, reasons = None, []
+    for settings in itertools.chain(egl, [{}]):
+        try:
+            ctx = _create(settings)
+        except Exception as error:  # glcontext raises plain Exception
+            reasons.append(" ".join(str(error).split()))
+            continue
+        driver = Driver(ctx.info["GL_RENDERER"], ctx.version_code, settings)
+        ctx.release()
+        if driver.hardware:
+            return driver
+        software = software or driver
+    return software or reasons[0]
+
+
+def _create(settings: dict[str, Any]) -> moderngl.Context:
+    store = moderngl._store  # type: ignore[attr-defined]
+    default = store.default_context
+    try:
+        for version in (430, 410):  # some drivers give exactly what is asked for
+            with contextlib.suppress(Exception):
+                return moderngl.create_context(version, standalone=True, **_libraries(settings), **settings)
+        return moderngl.create_context(330, standalone=True, **_libraries(settings), **settings)
+    finally:
+        store.default_context = default  # moderngl.get_context() must keep giving the host's
+
+
+def _libraries(settings: dict[str, Any]) -> dict[str, Any]:
+    """Naming the libraries spares glcontext two runs of ldconfig for every attempt."""
+    if sys.platform != "linux":
+        return {}
+    return {"libgl": "libGL.so.1"} | ({"libegl": "libEGL.so.1"} if settings else {"libx11": "libX11.so.6"})
+
+
+class Device:
+    """A context, and the one place where calls on it are made.
+
+    Our own context lives on a thread of its own. So it is always current there, any thread may use it, and it
+    never displaces another context. A host's context is used in the calling thread, where the host keeps it current.
+    """
+
+    def __init__(self, host: moderngl.Context | None = None) -> None:
+        self._thread: ThreadPoolExecutor | None = None
+        self._pid = os.getpid()
+        if host is not None:
+            if not isinstance(host, moderngl.Context):
+                raise ArFeaturesError(f"ctx must be a moderngl.Context, not {type(host).__name__}")
+            self.ctx = host
+            return
+        if forked_from_gl():
+            raise BackendError(
+                "OpenGL cannot start in a process forked from one that used it: "
+                "use the 'spawn' start method, or the 'cpu' backend"
+            )
+        settings = best_driver().settings
+        self._thread = ThreadPoolExecutor(1, "arfeatures-gl")
+        self.ctx = self._thread.submit(_create, settings).result()
+
+    def run(self, work: Callable[..., T], *arguments: Any) -> T:
+        """`work(*arguments)` with the context current."""
+        if os.getpid() != self._pid:
+            raise BackendError("an OpenGL context does not survive a fork: make a new detector or tracker")
+        if self._thread:
+            return self._thread.submit(work, *arguments).result()
+        with self._host_state_kept():
+            return work(*arguments)
+
+    def close(self, release_objects: Callable[[], None]) -> None:
+        """Free our objects, and the context if it is ours."""
+        if os.getpid() != self._pid:
+            return
+        self.run(release_objects)
+        if self._thread:
+            self.run(self.ctx.release)
+            self._thread.shutdown()
+
+    @contextlib.contextmanager
+    def _host_state_kept(self) -> Iterator[None]:
+        """Switch blending, culling and depth tests off, then give the host its flags and framebuffer back."""
+        framebuffer = self.ctx.fbo
+        stand_in = self.ctx.simple_framebuffer((1, 1)) if framebuffer is None else None  # a scope needs one
+        scope = self.ctx.scope(stand_in or framebuffer, enable_only=moderngl.NOTHING)
+        try:
+            with scope:
+                yield
+        finally:
+            self.ctx.fbo = framebuffer
+            scope.release()
+            if stand_in:
+                for owned in (*stand_in.color_attachments, stand_in.depth_attachment, stand_in):
+                    owned.release()

@@ -1,0 +1,57 @@
+"""Textures that kernels write, and a bounded store for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Generic, Protocol, TypeVar
+
+import moderngl
+import numpy as np
+
+_NUMPY_TYPES = {"f1": np.uint8, "f2": np.float16, "f4": np.float32}
+
+
+class Surface:
+    """A texture with its framebuffer. `dtype` is moderngl's: f1, f2 or f4."""
+
+    def __init__(self, ctx: moderngl.Context, size: tuple[int, int], components: int = 4, dtype: str = "f4") -> None:
+        self.size, self.components, self.dtype = size, components, dtype
+        self.texture = ctx.texture(size, components, dtype=dtype)
+        self.texture.filter = moderngl.NEAREST, moderngl.NEAREST
+        self.framebuffer = ctx.framebuffer([self.texture])
+
+    def read(self, rows: int | None = None) -> np.ndarray:
+        """The first `rows` rows, as (rows, width, components). Waits for the GPU."""
+        width, height = self.size[0], self.size[1] if rows is None else rows
+        values = np.empty((height, width, self.components), _NUMPY_TYPES[self.dtype])
+        self.framebuffer.read_into(values, (0, 0, width, height), self.components, dtype=self.dtype)
+        return values
+
+    def release(self) -> None:
+        self.framebuffer.release()
+        self.texture.release()
+
+
+class Releasable(Protocol):
+    def release(self) -> None: ...
+
+
+T = TypeVar("T", bound=Releasable)
+
+
+class Shelf(Generic[T]):
+    """Keeps the GL objects used most recently, and releases the others."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._items: dict[Hashable, T] = {}
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        item = self._items[key] = self._items.pop(key, None) or make()
+        if len(self._items) > self._capacity:
+            self._items.pop(next(iter(self._items))).release()
+        return item
+
+    def release(self) -> None:
+        while self._items:
+            self._items.popitem()[1].release()

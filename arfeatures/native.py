@@ -1,0 +1,42 @@
+"""How hot loops are compiled, and spread over cores."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numba
+
+MAX_THREADS = 8  # beyond this, waking a thread costs more than its share of a frame
+CORES = min(MAX_THREADS, numba.config.NUMBA_NUM_THREADS)
+
+_OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+#: A loop that Python calls. It is cached on disk and releases the GIL.
+jit: Compiler = numba.njit(cache=True, nogil=True, **_OPTIONS)
+#: A helper that only other compiled loops call. Leaving out its Python wrapper shortens the first start.
+helper: Compiler = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    # Numba's own thread pools are not safe under both threads and fork, and BLAS's spin after each job.
+    return ThreadPoolExecutor(CORES, "arfeatures")
+
+
+def in_bands(loop: Callable[..., None], count: int, min_band: int, *arguments: Any) -> None:
+    """Call `loop(start, stop, *arguments)` over `range(count)`, a band of at least `min_band` items per core."""
+    bands = max(1, min(CORES, count // max(min_band, 1)))
+    edges = [count * band // bands for band in range(bands + 1)]
+    others = [_pool().submit(loop, edges[band], edges[band + 1], *arguments) for band in range(1, bands)]
+    loop(0, edges[1], *arguments)
+    for other in others:
+        other.result()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork

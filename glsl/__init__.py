@@ -1,0 +1,1 @@
+"""The GLSL kernels and their includes, installed as `arfeatures.glsl`."""

@@ -1,0 +1,22 @@
+// One axis of a Gaussian blur. `weights` runs from the centre outwards.
+{% from "packing.glsl" import levels, shifted %}
+{{ levels("image", level_count) }}
+vec4 kernel(ivec2 at) {
+{% if axis == "x" %}
+    {% set reach = (weights | length + 2) // 4 %}
+    vec4 row[{{ 2 * reach + 1 }}];
+    {% for i in range(2 * reach + 1) %}
+    row[{{ i }}] = image_quad({{ level }}, at + ivec2({{ i - reach }}, 0));
+    {% endfor %}
+    vec4 sum = {{ weights[0] }} * row[{{ reach }}];
+    {% for weight in weights[1:] %}
+    sum += {{ weight }} * ({{ shifted("row", reach, -loop.index) }} + {{ shifted("row", reach, loop.index) }});
+    {% endfor %}
+{% else %}
+    vec4 sum = {{ weights[0] }} * image_quad({{ level }}, at);
+    {% for weight in weights[1:] %}
+    sum += {{ weight }} * (image_quad({{ level }}, at - ivec2(0, {{ loop.index }})) + image_quad({{ level }}, at + ivec2(0, {{ loop.index }})));
+    {% endfor %}
+{% endif %}
+    return sum;
+}

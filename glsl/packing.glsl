@@ -1,0 +1,34 @@
+{# The layout of pyramid textures, as generated accessors.
+   A texel holds a quad: four samples of one row. A texture holds its levels side by side. #}
+
+{# Declares the sampler `name` and its accessors. Reads beyond a level's edge repeat the edge. #}
+{% macro levels(name, count) %}
+uniform sampler2D {{ name }};
+
+ivec2 {{ name }}_quads() {
+    return textureSize({{ name }}, 0) / ivec2({{ count }}, 1);
+}
+
+vec4 {{ name }}_quad(int level, ivec2 at) {
+    ivec2 quads = {{ name }}_quads();
+    ivec2 inside = clamp(at, ivec2(0), quads - 1);
+    vec4 quad = texelFetch({{ name }}, inside + ivec2(level * quads.x, 0), 0);
+    return at.x < 0 ? quad.xxxx : at.x >= quads.x ? quad.wwww : quad;
+}
+
+float {{ name }}_sample(int level, ivec2 pixel) {
+    vec4 quad = {{ name }}_quad(level, ivec2(pixel.x >> 2, pixel.y));
+    vec2 pair = (pixel.x & 2) == 0 ? quad.xy : quad.zw;
+    return (pixel.x & 1) == 0 ? pair.x : pair.y;
+}
+{% endmacro %}
+
+{# Packs `function(ivec2 pixel)` for the four pixels of the quad `at`. #}
+{% macro pack(function, at) -%}
+vec4({% for i in range(4) %}{{ function }}(ivec2(4 * {{ at }}.x + {{ i }}, {{ at }}.y)){{ ", " if i < 3 }}{% endfor %})
+{%- endmacro %}
+
+{# The quad `shift` samples to the right, from an array of consecutive quads whose middle is at `middle`. #}
+{% macro shifted(row, middle, shift) -%}
+vec4({% for i in range(shift, shift + 4) %}{{ row }}[{{ middle + i // 4 }}].{{ "xyzw"[i % 4] }}{{ ", " if not loop.last }}{% endfor %})
+{%- endmacro %}

@@ -1,0 +1,1 @@
+"""Fits the orientation and descriptor networks: `python -m training.fit`."""
