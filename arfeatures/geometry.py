@@ -40,7 +40,8 @@ def homography_between(source: np.ndarray, destination: np.ndarray) -> np.ndarra
 
 def overlap(first: np.ndarray, second: np.ndarray) -> float:
     """Intersection over union of two convex outlines (n, 2)."""
-    first, second = first.astype(np.float32), second.astype(np.float32)
+    origin, extent = first.min(axis=0), max(np.ptp(first, axis=0).max(), 1e-30)
+    first, second = (((points - origin) * (100 / extent)).astype(np.float32) for points in (first, second))
     areas = cv2.contourArea(first), cv2.contourArea(second)
     if min(areas) <= 0:
         return 0.0

@@ -116,7 +116,7 @@ def fit_descriptor(upright: torch.Tensor, steps: int) -> nn.Sequential:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=16_000)
+    parser.add_argument("--scenes", type=int, default=14_000)
     parser.add_argument("--steps", type=int, default=60_000)
     parser.add_argument("--output", type=Path, default=Path("arfeatures/detect/networks.npz"))
     args = parser.parse_args()

@@ -38,7 +38,7 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-def choose(name: BackendName, ctx: Any = None) -> Literal["gl", "cpu"]:
+def choose(name: BackendName, ctx: Any = None, in_new_process: bool = False) -> Literal["gl", "cpu"]:
     """Resolve "auto": a host's context or a hardware GPU, else the CPU, which is faster than software OpenGL."""
     if name not in ("auto", "gl", "cpu"):
         raise ArFeaturesError(f"backend must be 'auto', 'gl' or 'cpu', not {name!r}")
@@ -49,6 +49,6 @@ def choose(name: BackendName, ctx: Any = None) -> Literal["gl", "cpu"]:
     if name != "auto":
         return name
     try:
-        return "gl" if best_driver().hardware and not forked_from_gl() else "cpu"
+        return "gl" if best_driver().hardware and (in_new_process or not forked_from_gl()) else "cpu"
     except BackendError:
         return "cpu"

@@ -24,6 +24,11 @@ class Features(Displayable):
     def __len__(self) -> int:
         return len(self.xy)
 
+    def axes(self) -> np.ndarray:
+        """For each feature the matrix (2, 2) from its own upright frame, in sigmas, to pixels."""
+        cos, sin = (0.5 * self.size * wave(np.radians(self.angle)) for wave in (np.cos, np.sin))
+        return np.stack([cos, -sin, sin, cos], axis=1, dtype=float).reshape(-1, 2, 2)
+
     def keypoints(self) -> tuple[cv2.KeyPoint, ...]:
         columns = (*self.xy.T.tolist(), self.size.tolist(), self.angle.tolist(), self.response.tolist())
         return tuple(map(cv2.KeyPoint, *columns))

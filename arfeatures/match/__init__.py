@@ -1,0 +1,1 @@
+"""From features to verified homographies: the index, alignment to the picture, and suppression."""

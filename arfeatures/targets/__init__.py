@@ -1,0 +1,1 @@
+"""Compiled targets: their features, their quality and their files."""

@@ -1,0 +1,1 @@
+"""Following targets through video: cameras, poses, smoothing and the tracker."""

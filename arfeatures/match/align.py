@@ -1,0 +1,159 @@
+"""Aligns a target's picture to a frame, coarse to fine, and weighs the evidence that it is really there.
+
+One routine serves a guess from a single feature and a prediction from the last frame. They differ only in how
+uncertain they are: patches are sought where the guess is good enough, and each round widens that area.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from arfeatures.match import patches, robust
+from arfeatures.match.frame import FramePyramid
+from arfeatures.match.plane import Survey, eigen, solve, stepped, survey
+from arfeatures.match.template import Template
+from arfeatures.native import jit
+
+COARSE_PATCHES = 40
+FINE_PATCHES = 110
+PIXELS_PER_PATCH = 350  # of a target's area: a small one needs fewer patches
+MIN_PATCHES = 40
+MAX_ROUNDS = 12
+MAX_REPEATS = 3  # rounds on one level
+MIN_AREA = 500  # pixels of a level that a target must cover there
+MIN_THICKNESS = 13  # pixels of a level
+MAX_MAGNIFICATION = 1.5  # pixels of a level per pixel of the picture
+SETTLED = 0.25  # pixels of a level: a smaller correction needs no second look
+MIN_AGREEING = 3  # patches, to go on
+FINER_SHARE = 0.5  # of the coarser level's agreement that a finer one must keep to be believed
+
+SHARP = np.array([0.5, 0.0, 0.5])  # squared pixels (xx, xy, yy) of blur in a sharp frame, and in every halving
+MIN_BLUR = 0.3  # squared pixels
+MAX_BLUR = 16.0  # squared pixels of the level that measures it
+
+CHANCE_CORRELATION = 0.7  # what a patch of another picture often reaches
+FITTED_PATCHES = 3.0  # the evidence that a homography's own freedom accounts for
+
+
+@dataclass(slots=True)
+class Alignment:
+    template: Template
+    homography: np.ndarray
+    information: np.ndarray
+    covariance: np.ndarray
+    blur: np.ndarray  # xx, xy, yy in squared frame pixels
+    seen: Survey
+    level: int
+    evidence: float  # about the number of separate patches that match perfectly
+    share: float  # of the patches tried, weighted likewise
+
+
+def align(
+    template: Template,
+    frame: FramePyramid,
+    homography: np.ndarray,
+    covariance: np.ndarray,
+    blur: np.ndarray = SHARP,
+    prior: np.ndarray | None = None,
+) -> Alignment | None:
+    """Refine a guess of the given uncertainty. None if the frame does not bear it out at all."""
+    seen = survey(homography, covariance, frame.lens, template.half, frame.size)
+    if seen.area < MIN_AREA / 2:
+        return None
+    guide = np.linalg.inv(covariance)
+    prior = guide if prior is None else prior
+    level = _level_for(seen, template, blur)
+    frame = frame.around(seen, patches.REACH * 2 ** (level + 1))
+    best: Alignment | None = None
+    repeats, evidence, share = 0, 0.0, 0.0
+    for _ in range(MAX_ROUNDS):
+        last = level <= _finest_level(seen, template, blur)
+        count = min(FINE_PATCHES, max(MIN_PATCHES, int(seen.area / PIXELS_PER_PATCH))) if last else COARSE_PATCHES
+        found, support = np.empty((count, patches.COLUMNS)), np.empty(count)
+        level_blur = SHARP + (blur - SHARP) * 0.25**level
+        count, tried, unreached = patches.measure(
+            *(frame.level(level), frame.placement(level)),
+            *(template.pixels, template.levels, template.half, template.anchors(seen.scale / 2**level)),
+            *(homography, covariance, frame.lens, level_blur, found),
+        )
+        step, information, fitted = robust.fit(found[:count], guide, prior, support)
+        agreeing, score, separate, moved = _weigh(found[:count], support, step, level_blur)
+        now_share = score / max(tried, 1)
+        if TRACE: print(level,'tried',tried,'unr',unreached,'found',count,'agree',round(agreeing,1),'score',round(score,1),'sep',round(separate,1),'moved',round(moved,2),'err',round(seen.error,2),blur.round(2))
+        if agreeing < MIN_AGREEING or (best and level < best.level and now_share < FINER_SHARE * best.share):
+            if best or last or tried >= COARSE_PATCHES // 2:
+                break
+            level -= 1  # too few patches fit a level this coarse
+            continue
+        homography, guide, covariance = stepped(homography, step), information, fitted
+        blur = SHARP + (level_blur - SHARP) * 4**level if level == 0 or eigen_max(level_blur) > 0.8 else blur
+        seen = survey(homography, covariance, frame.lens, template.half, frame.size)
+        if seen.area < MIN_AREA / 2:
+            return None
+        if separate - FITTED_PATCHES > evidence:
+            evidence, share = separate - FITTED_PATCHES, score / (tried + unreached)
+        best = Alignment(template, homography, information, covariance, blur, seen, level, evidence, now_share)
+        repeats += 1
+        if repeats < MAX_REPEATS and (unreached > tried / 4 or (last and moved > SETTLED)):
+            continue
+        if last:
+            break
+        level, repeats = min(level - 1, _level_for(seen, template, blur)), 0
+    if best:
+        best.share = share
+    return best
+
+TRACE=False
+def eigen_max(b): return max(b[0],b[2])
+
+def _coarsest_level(seen: Survey) -> int:
+    return max(0, int(math.log2(max(min(math.sqrt(seen.area / MIN_AREA), seen.thickness / MIN_THICKNESS), 1))))
+
+
+def _finest_level(seen: Survey, template: Template, blur: np.ndarray) -> int:
+    """Finer than this, the picture or the frame has no more detail."""
+    coarseness = max(seen.scale / template.scale / MAX_MAGNIFICATION, math.sqrt((blur[0] + blur[2]) / 5), 1)
+    return min(math.ceil(math.log2(coarseness)), _coarsest_level(seen))
+
+
+def _level_for(seen: Survey, template: Template, blur: np.ndarray) -> int:
+    """The finest level on which the typical patch is within reach."""
+    needed = math.ceil(math.log2(max(1.1 * patches.REACH_SIGMAS * seen.error / patches.REACH, 1)))
+    return max(min(needed, _coarsest_level(seen)), _finest_level(seen, template, blur))
+
+
+@jit
+def _weigh(found: np.ndarray, support: np.ndarray, step: np.ndarray, blur: np.ndarray) -> tuple[float, ...]:
+    """How many patches agree; their score; their score without overlaps; and how far the step moves them, in pixels.
+
+    Also corrects `blur` by what they show.
+    """
+    agreeing = score = separate = moved = 0.0
+    system = np.empty((3, 4))
+    for k in range(12):
+        system[k // 4, k % 4] = 0.05 * (k % 5 == 0)
+    for i in range(len(found)):
+        if support[i] > 0:
+            patch, overlaps = found[i], 0.0
+            for j in range(len(found)):
+                across, down = abs(found[j, patches.X] - patch[patches.X]), abs(found[j, patches.Y] - patch[patches.Y])
+                overlaps += (support[j] > 0) * max(0.0, 1 - across / patches.SIDE) * max(0.0, 1 - down / patches.SIDE)
+            likeness = max(0.0, patch[patches.CORRELATION] - CHANCE_CORRELATION) / (1 - CHANCE_CORRELATION)
+            worth = likeness * support[i] ** 3
+            agreeing, score, separate = agreeing + support[i], score + worth, separate + worth / overlaps
+            u, v = patch[robust.U], patch[robust.V]
+            lean = step[6] * u + step[7] * v
+            du, dv = step[0] * u + step[1] * v + step[2] - lean * u, step[3] * u + step[4] * v + step[5] - lean * v
+            moved += support[i] * (patch[robust.XX] * du * du + 2 * patch[robust.XY] * du * dv + patch[robust.YY] * dv * dv)
+            for k in range(12):
+                system[k // 4, k % 4] += support[i] * patch[patches.BLUR + k]
+    solve(system)
+    xx, xy, yy = blur[0] + system[0, 3], blur[1] + system[1, 3], blur[2] + system[2, 3]
+    long, short = eigen(xx, xy, yy)
+    new_long, new_short = min(max(long, MIN_BLUR), MAX_BLUR), min(max(short, MIN_BLUR), MAX_BLUR)
+    stretch = (new_long - new_short) / (long - short + 1e-9)
+    blur[0], blur[1], blur[2] = new_short + stretch * (xx - short), stretch * xy, new_short + stretch * (yy - short)
+    return agreeing, score, separate, patches.TOLERANCE * math.sqrt(moved / (agreeing + 1e-9))

@@ -1,0 +1,164 @@
+"""From descriptor matches to guesses of where a target lies.
+
+A feature has a size and a direction, so each match alone gives a local affine map. The guesses that other matches
+bear out come first, but a single right match is enough for alignment to grow from.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from arfeatures.match import robust
+from arfeatures.match.index import Index
+from arfeatures.match.plane import stepped
+from arfeatures.native import helper, jit
+from arfeatures.targets.target import Target
+from arfeatures.targets.views import POSITION_SCALE
+
+MIN_SIMILARITY = 0.6
+SURE_SIMILARITY = 0.9
+SURE_MARGIN = 0.15  # of similarity over the best match elsewhere
+MATCHES_PER_TARGET = 320
+SAME_PLACE = 0.06  # target units
+DRIFT = 0.3  # of the distance between two matches, by which one's affine map may miss the other
+AXES_MISMATCH = 0.55  # relative difference between the affine maps of two right matches
+POSITION_ERROR = 0.35  # sigmas of a feature
+AFFINE_ERROR = 0.13  # relative, of one match's map
+PERSPECTIVE_ERROR = 0.12  # relative change of depth per target unit
+
+#: The columns of a match: target point, frame pixel, the affine map between them (2x2), sigma in pixels, weight.
+U, V, X, Y, AFFINE, SIGMA, WEIGHT = 0, 1, 2, 3, 4, 8, 9
+
+SHAPE_PRIOR = np.diag(np.array([AFFINE_ERROR, AFFINE_ERROR, 1e3] * 2 + [PERSPECTIVE_ERROR] * 2) ** -2.0)
+
+
+class Catalogue:
+    """The features of all targets, behind one index."""
+
+    def __init__(self, targets: Sequence[Target]) -> None:
+        def joined(column: str) -> np.ndarray:
+            return np.concatenate([target.features[column] for target in targets])
+
+        self.targets = targets
+        self.positions = {target: position for position, target in enumerate(targets)}
+        self._index = Index(joined("descriptor"))
+        self._places, self._axes = joined("place"), joined("axes")
+        owners = np.repeat(np.arange(len(targets), dtype=np.int32), [len(target.features) for target in targets])
+        self._sheets = 2 * owners + joined("ground")  # a target on one of its grounds
+
+    def match(self, xy: np.ndarray, axes: np.ndarray, descriptors: np.ndarray) -> Candidates:
+        """`axes` (n, 2, 2) maps each feature's upright frame, in sigmas, to pixels."""
+        rows, similarity = self._index.search(descriptors)
+        sheets, places = self._sheets[rows], self._places[rows] * np.float32(1 / POSITION_SCALE)
+        # Other views of the same point are no rivals.
+        apart = np.abs(places - places[:, :1])
+        rival = (sheets != sheets[:, :1]) | (apart[..., 0] + apart[..., 1] > SAME_PLACE)
+        rival[:, -1] = True
+        second = rival.argmax(axis=1)
+        every = np.arange(len(rows))
+        feature, rank = np.tile(every, 2), np.concatenate([0 * every, second])
+        margin = similarity[:, 0] - similarity[every, second]
+        sureness = (similarity[feature, rank] - MIN_SIMILARITY) / (SURE_SIMILARITY - MIN_SIMILARITY)
+        weight = sureness.clip(0, 1.2) ** 2 * (0.4 + 0.6 * (np.concatenate([margin, -margin]) / SURE_MARGIN).clip(-0.6, 1))
+        sheet = sheets[feature, rank]
+        order = np.argsort(sheet * 2.0 - weight)
+        place_in_sheet = np.arange(len(order)) - np.searchsorted(sheet[order], sheet[order])
+        kept = order[(place_in_sheet < MATCHES_PER_TARGET) & (weight[order] > 0)]
+        feature, rank = feature[kept], rank[kept]
+
+        own = self._axes[rows[feature, rank]].astype(float)
+        adjugate = np.stack([own[:, 1, 1], -own[:, 0, 1], -own[:, 1, 0], own[:, 0, 0]], axis=1).reshape(-1, 2, 2)
+        affine = (axes[feature] @ adjugate).reshape(-1, 4) / _determinants(own)[:, None]
+        sigma = np.sqrt(_determinants(axes[feature]))
+        return Candidates(np.column_stack([places[feature, rank], xy[feature], affine, sigma, weight[kept]]), sheet[kept])
+
+
+def _determinants(matrices: np.ndarray) -> np.ndarray:
+    return np.maximum(matrices[:, 0, 0] * matrices[:, 1, 1] - matrices[:, 0, 1] * matrices[:, 1, 0], 1e-12)
+
+
+class Candidates:
+    """Matches, grouped by target, each with the votes of the others. Taking one uses up its supporters."""
+
+    def __init__(self, matches: np.ndarray, sheets: np.ndarray) -> None:
+        self.matches, self.sheets = np.ascontiguousarray(matches), sheets
+        self._starts, self._stops = np.searchsorted(sheets, sheets), np.searchsorted(sheets, sheets, "right")
+        self.votes = np.empty(len(matches))
+        _vote(self.matches, self._stops, self.votes)
+
+    def withdraw(self, explained: np.ndarray) -> None:
+        """Take these matches, and the votes that they gave, out."""
+        spent = self.votes == 0
+        self.matches[explained, WEIGHT] = 0
+        _vote(self.matches, self._stops, self.votes)
+        self.votes[spent] = 0
+
+    def guess(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The homography that a match and its supporters give, and its covariance."""
+        group = slice(self._starts[seed], self._stops[seed])
+        observations, members = np.empty((group.stop - group.start, 8)), np.empty(group.stop - group.start, np.int64)
+        guide, homography = SHAPE_PRIOR.copy(), np.eye(3)
+        count = _gather(self.matches[group], seed - group.start, observations, members, homography, guide)
+        support = np.empty(count)
+        step, _, covariance = robust.fit(observations[:count], guide, guide, support)
+        self.votes[group][members[:count][support > 0]] = 0
+        self.votes[seed] = 0
+        return stepped(homography, step), 2 * covariance
+
+
+@helper
+def _agreement(seed: np.ndarray, other: np.ndarray) -> float:
+    """From 0 to 1: how well the seed's affine map explains another match."""
+    du, dv, dx, dy = other[U] - seed[U], other[V] - seed[V], other[X] - seed[X], other[Y] - seed[Y]
+    difference = size = 0.0
+    for k in range(AFFINE, AFFINE + 4):
+        difference, size = difference + (seed[k] - other[k]) ** 2, size + (seed[k] + other[k]) ** 2 / 4
+    shape = difference / (size * AXES_MISMATCH**2)
+    if shape > 1:
+        return 0.0
+    # Under perspective, the mean of the two maps holds between the points.
+    miss_x = dx - 0.5 * ((seed[AFFINE] + other[AFFINE]) * du + (seed[AFFINE + 1] + other[AFFINE + 1]) * dv)
+    miss_y = dy - 0.5 * ((seed[AFFINE + 2] + other[AFFINE + 2]) * du + (seed[AFFINE + 3] + other[AFFINE + 3]) * dv)
+    allowed = DRIFT**2 * (dx * dx + dy * dy) + seed[SIGMA] ** 2 + other[SIGMA] ** 2
+    return (1 - shape) * max(0.0, 1 - (miss_x * miss_x + miss_y * miss_y) / allowed)
+
+
+@jit
+def _vote(matches: np.ndarray, stops: np.ndarray, votes: np.ndarray) -> None:
+    for i in range(len(matches)):
+        votes[i] = 0
+    for i in range(len(matches)):
+        for j in range(i + 1, stops[i] if matches[i, WEIGHT] else 0):
+            agreement = _agreement(matches[i], matches[j])
+            votes[i], votes[j] = votes[i] + agreement * matches[j, WEIGHT], votes[j] + agreement * matches[i, WEIGHT]
+        votes[i] = math.sqrt(matches[i, WEIGHT]) * (votes[i] + 0.5 * matches[i, WEIGHT])
+
+
+@jit
+def _gather(
+    matches: np.ndarray, seed: int, observations: np.ndarray, members: np.ndarray, homography: np.ndarray, guide: np.ndarray
+) -> int:
+    """Set `homography` to the seed's map, and list its supporters as observations of that. The seed joins `guide`."""
+    own = matches[seed]
+    a, b, c, d = own[AFFINE], own[AFFINE + 1], own[AFFINE + 2], own[AFFINE + 3]
+    homography[0, 0], homography[0, 1], homography[0, 2] = a, b, own[X] - a * own[U] - b * own[V]
+    homography[1, 0], homography[1, 1], homography[1, 2] = c, d, own[Y] - c * own[U] - d * own[V]
+    count, system = 0, np.empty((8, 9))
+    robust.start_from(guide, system)
+    for i in range(len(matches)):
+        if matches[i, WEIGHT] and _agreement(own, matches[i]) > 0:
+            row, dx, dy = observations[count], matches[i, X] - own[X], matches[i, Y] - own[Y]
+            tolerance = 1 / (1 + 3 * POSITION_ERROR * matches[i, SIGMA]) ** 2
+            row[robust.U], row[robust.V], row[robust.PRECISION] = matches[i, U], matches[i, V], 6.0
+            row[robust.SEEN_U] = own[U] + (d * dx - b * dy) / (a * d - b * c)
+            row[robust.SEEN_V] = own[V] + (a * dy - c * dx) / (a * d - b * c)
+            row[robust.XX], row[robust.XY], row[robust.YY] = tolerance * (a * a + c * c), tolerance * (a * b + c * d), tolerance * (b * b + d * d)
+            if i == seed:
+                robust.accumulate(row, 2.0, system)
+            members[count], count = i, count + 1
+    for k in range(64):
+        guide[k // 8, k % 8] = system[k // 8, k % 8]
+    return count

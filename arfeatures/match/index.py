@@ -1,0 +1,143 @@
+"""One nearest-neighbour index over the descriptors of every target.
+
+It is a k-means tree of two levels. A query scans a fixed number of descriptors, whatever the catalogue's size.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from arfeatures.detect.describe import DESCRIPTOR_LENGTH
+from arfeatures.native import helper, in_bands, jit
+from arfeatures.targets.views import DESCRIPTOR_SCALE
+
+BLOCK = 64  # descriptors scored at once, stored a dimension to a row; also the leaves of a branch
+LEAF = 160  # descriptors, on average
+SCAN = 2560  # descriptors scanned for a query; a catalogue no larger is searched exactly
+BRANCHES_PROBED = 12
+LEAVES_PROBED = 20
+NEIGHBOURS = 4
+SAMPLES_PER_CENTRE = 24
+KMEANS_ROUNDS = 4
+MIN_BAND = 100  # queries; fewer are not worth a thread
+
+
+class Index:
+    def __init__(self, descriptors: np.ndarray) -> None:
+        """`descriptors` is int8 (n, DESCRIPTOR_LENGTH), each DESCRIPTOR_SCALE long."""
+        self._branch_count = -(-len(descriptors) // (LEAF * BLOCK))
+        self._leaves = np.zeros((self._branch_count, DESCRIPTOR_LENGTH, BLOCK), np.int8)
+        sizes = np.zeros((self._branch_count, BLOCK), np.int64)
+        if len(descriptors) <= SCAN:
+            self._branches, self._order, sizes[:, 0] = self._leaves, np.arange(len(descriptors)), len(descriptors)
+        else:
+            self._branches, self._order, counts = _cluster(descriptors, self._branch_count)
+            for branch, members in enumerate(np.split(self._order, np.cumsum(counts)[:-1])):
+                if len(members):
+                    self._leaves[branch], order, sizes[branch] = _cluster(descriptors.take(members, axis=0), BLOCK)
+                    members[:] = members[order]
+        self._leaf_starts = np.concatenate([[0], np.cumsum(sizes)])
+        self._blocks = _in_blocks(descriptors.take(self._order, axis=0))
+
+    def search(self, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For unit descriptors: the rows (n, NEIGHBOURS) of the nearest found, best first, and their similarities."""
+        queries = np.rint(descriptors * DESCRIPTOR_SCALE).astype(np.int8)
+        rows, scores = (np.empty((len(queries), NEIGHBOURS), np.int32) for _ in range(2))
+        tree = (self._branches, self._branch_count, self._leaves, self._leaf_starts, self._blocks)
+        in_bands(_search, len(queries), MIN_BAND, queries, *tree, rows, scores)
+        return self._order[rows], scores * np.float32(DESCRIPTOR_SCALE**-2)
+
+
+def _in_blocks(rows: np.ndarray) -> np.ndarray:
+    padded = np.pad(rows, ((0, -len(rows) % BLOCK), (0, 0))) if len(rows) % BLOCK else rows
+    return np.ascontiguousarray(padded.reshape(-1, BLOCK, DESCRIPTOR_LENGTH).swapaxes(1, 2))
+
+
+def _cluster(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Spherical k-means: the centres in blocks, the rows' order by cluster, and each cluster's size."""
+
+    def assign(points: np.ndarray) -> np.ndarray:
+        labels = np.empty(len(points), np.uint16)
+        in_bands(_assign, len(points), 40 * MIN_BAND, points, _in_blocks(centres), count, labels)
+        return labels
+
+    sample = rows[np.random.default_rng(0).integers(len(rows), size=count * SAMPLES_PER_CENTRE)]
+    centres = sample[:count]
+    for _ in range(KMEANS_ROUNDS):
+        slots = assign(sample).astype(int)[:, None] * DESCRIPTOR_LENGTH + np.arange(DESCRIPTOR_LENGTH)
+        sums = np.bincount(slots.ravel(), sample.ravel(), centres.size).reshape(centres.shape)
+        centres = np.rint(sums * DESCRIPTOR_SCALE / (np.linalg.norm(sums, axis=1, keepdims=True) + 1)).astype(np.int8)
+    labels = assign(rows)
+    return _in_blocks(centres), np.argsort(labels, kind="stable"), np.bincount(labels, minlength=count)
+
+
+@helper
+def _keep_best(
+    query: np.ndarray,
+    blocks: np.ndarray,
+    start: int,
+    stop: int,
+    scratch: np.ndarray,
+    rows: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Score rows `start` to `stop` of `blocks`, and merge them into the sorted `rows` and `scores`."""
+    for block in range(start // BLOCK, (stop + BLOCK - 1) // BLOCK):
+        values, highest = blocks[block].reshape(-1), np.int16(-32768)
+        for lane in range(len(scratch)):
+            total = np.int16(0)
+            for k in range(DESCRIPTOR_LENGTH):
+                total = np.int16(total + query[k] * values[k * BLOCK + lane])
+            scratch[lane], highest = total, max(highest, total)
+        if highest > scores[-1]:
+            for row in range(max(start, block * BLOCK), min(stop, (block + 1) * BLOCK)):
+                score, at = scratch[row % BLOCK], len(scores) - 1
+                if score > scores[at]:
+                    while at and score > scores[at - 1]:
+                        rows[at], scores[at] = rows[at - 1], scores[at - 1]
+                        at -= 1
+                    rows[at], scores[at] = row, score
+
+
+@helper
+def _clear(rows: np.ndarray, scores: np.ndarray) -> None:
+    for at in range(len(rows)):
+        rows[at], scores[at] = 0, -32768
+
+
+@jit
+def _assign(start: int, stop: int, points: np.ndarray, centres: np.ndarray, count: int, labels: np.ndarray) -> None:
+    scratch, row, score = np.empty(BLOCK, np.int16), np.empty(1, np.int32), np.empty(1, np.int32)
+    for i in range(start, stop):
+        _clear(row, score)
+        _keep_best(points[i], centres, np.int64(0), count, scratch, row, score)
+        labels[i] = row[0]
+
+
+@jit
+def _search(
+    start: int,
+    stop: int,
+    queries: np.ndarray,
+    branches: np.ndarray,
+    branch_count: int,
+    leaves: np.ndarray,
+    leaf_starts: np.ndarray,
+    blocks: np.ndarray,
+    rows: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    scratch = np.empty(BLOCK, np.int16)
+    near_branches, near_leaves = np.empty((2, min(BRANCHES_PROBED, branch_count)), np.int32), np.empty((2, LEAVES_PROBED), np.int32)
+    for i in range(start, stop):
+        _clear(near_branches[0], near_branches[1])
+        _clear(near_leaves[0], near_leaves[1])
+        _clear(rows[i], scores[i])
+        _keep_best(queries[i], branches, np.int64(0), branch_count, scratch, near_branches[0], near_branches[1])
+        for branch in near_branches[0]:
+            _keep_best(queries[i], leaves, branch * BLOCK, (branch + 1) * BLOCK, scratch, near_leaves[0], near_leaves[1])
+        left = SCAN
+        for leaf in near_leaves[0]:
+            if left > 0:
+                _keep_best(queries[i], blocks, leaf_starts[leaf], leaf_starts[leaf + 1], scratch, rows[i], scores[i])
+                left -= leaf_starts[leaf + 1] - leaf_starts[leaf]

@@ -1,0 +1,99 @@
+"""Fits a homography's step to observations of which most may be wrong."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from arfeatures.match.plane import solve
+from arfeatures.native import helper, jit
+
+#: The columns of an observation: the target point; where the current homography says it was seen; the symmetric
+#: matrix (xx, xy, yy) under which a right one is off by less than 1; and the information that matrix stands for.
+U, V, SEEN_U, SEEN_V, XX, XY, YY, PRECISION = range(8)
+
+MAX_DRAWS = 48
+DRAWN = 3  # observations; the guide's uncertainty makes up for the fourth
+CLEAR_MAJORITY = 0.7  # of observations: with this much support, no more are drawn
+REWEIGHTINGS = 4
+NOISE_TAIL = 9.0  # squared standard deviations at which an observation's weight halves
+MIN_NOISE = 0.3  # the least that the scatter may scale the observations' stated variance by
+
+
+@helper
+def _misfit(observation: np.ndarray, system: np.ndarray) -> float:
+    """The squared error, in tolerances, under the step in the last column of `system`."""
+    u, v, seen_u, seen_v = observation[U], observation[V], observation[SEEN_U], observation[SEEN_V]
+    depth = 1 + system[6, 8] * u + system[7, 8] * v
+    du = u + system[0, 8] * u + system[1, 8] * v + system[2, 8] - seen_u * depth
+    dv = v + system[3, 8] * u + system[4, 8] * v + system[5, 8] - seen_v * depth
+    return observation[XX] * du * du + 2 * observation[XY] * du * dv + observation[YY] * dv * dv
+
+
+@helper
+def accumulate(observation: np.ndarray, weight: float, system: np.ndarray) -> None:
+    u, v, seen_u, seen_v = observation[U], observation[V], observation[SEEN_U], observation[SEEN_V]
+    first = (u, v, 1.0, 0.0, 0.0, 0.0, -seen_u * u, -seen_u * v, seen_u - u)
+    second = (0.0, 0.0, 0.0, u, v, 1.0, -seen_v * u, -seen_v * v, seen_v - v)
+    for row in range(8):
+        a = weight * (observation[XX] * first[row] + observation[XY] * second[row])
+        b = weight * (observation[XY] * first[row] + observation[YY] * second[row])
+        for column in range(9):
+            system[row, column] += a * first[column] + b * second[column]
+
+
+@helper
+def start_from(information: np.ndarray, system: np.ndarray) -> None:
+    for row in range(8):
+        for column in range(system.shape[1]):
+            system[row, column] = information[row, column] if column < 8 else 1.0 * (column == 9 + row)
+
+
+@jit
+def fit(observations: np.ndarray, guide: np.ndarray, prior: np.ndarray, support: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The step, its information and its covariance. `support` gets each observation's agreement, from 0 to 1.
+
+    `guide` and `prior` are information about the step being 0. The guide only steers the random draws, so it may
+    come from these same pixels; the prior enters the result.
+    """
+    count = len(observations)
+    trial, best, full = np.empty((8, 9)), np.empty((8, 9)), np.empty((8, 17))
+    best_score, state = -1.0, 12345
+    for draw in range(MAX_DRAWS if count else 1):
+        start_from(guide, trial)
+        for _ in range(DRAWN if draw else 0):
+            state = (state * 1103515245 + 12345) & 0x7FFFFFFF
+            accumulate(observations[(state >> 8) % count], 16.0, trial)
+        solve(trial)
+        score = 0.0
+        for i in range(count):
+            score += max(0.0, 1 - _misfit(observations[i], trial))
+        if score > best_score:
+            best_score, best, trial = score, trial, best
+        if best_score > CLEAR_MAJORITY * count:
+            break
+
+    information, covariance, step = np.empty((8, 8)), np.empty((8, 8)), np.empty(8)
+    noise = 1e3
+    for _ in range(REWEIGHTINGS):
+        start_from(prior, full)
+        scatter, total = 8.0, 8.0  # as if a few observations had shown their stated noise
+        for i in range(count):
+            misfit = _misfit(observations[i], best)
+            deviations = misfit * observations[i, PRECISION]
+            weight = max(0.0, 1 - misfit * misfit) / (1 + deviations / (noise * NOISE_TAIL))
+            if weight > 0:
+                accumulate(observations[i], weight * observations[i, PRECISION] / min(noise, 4.0), full)
+                scatter, total = scatter + weight * deviations, total + 2 * weight
+        for row in range(8):
+            for column in range(8):
+                information[row, column] = full[row, column]
+        solve(full)
+        for row in range(8):
+            best[row, 8] = step[row] = full[row, 8]
+        noise = max(scatter / max(total - 8, 4.0), MIN_NOISE)
+    for row in range(8):
+        for column in range(8):
+            covariance[row, column] = full[row, 9 + column]
+    for i in range(count):
+        support[i] = max(0.0, 1 - _misfit(observations[i], best))
+    return step, information, covariance

@@ -1,0 +1,188 @@
+"""From pictures to targets."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+import pickle
+import subprocess
+import sys
+import unicodedata
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from arfeatures import images as imaging
+from arfeatures.detect.backend import BackendName, choose
+from arfeatures.detect.detector import Detector
+from arfeatures.errors import ArFeaturesError, BackendError
+from arfeatures.gl.context import forked_from_gl
+from arfeatures.images import Color, ImageLike, Size
+from arfeatures.progress import progress_bar
+from arfeatures.targets import picture as pictures
+from arfeatures.targets.picture import Picture
+from arfeatures.targets.quality import rate
+from arfeatures.targets.target import MAX_NAME_LENGTH, Target, TargetSet, check_count
+from arfeatures.targets.views import DETECTOR_FEATURES, describe_views
+
+MIN_FEATURES = 12
+TASK_PICTURES = 16  # at most, in one executor task: each task opens its own detector
+MIN_TASKS = 16  # so that few pictures still spread over the workers
+NAMED_PAIRS = 20  # look-alikes spelled out in the warning
+
+Sources = Mapping[str, ImageLike] | Iterable[str | os.PathLike] | str | os.PathLike
+
+
+class CompileError(ArFeaturesError):
+    """Some pictures failed. `targets` holds the others, and `failures` the reason for each failed name."""
+
+    def __init__(self, targets: TargetSet, failures: dict[str, str]) -> None:
+        super().__init__(targets, failures)
+        self.targets, self.failures = targets, failures
+
+    def __str__(self) -> str:
+        kept = f" (the other {len(self.targets)} compiled, and are in this error's .targets)" * bool(self.targets)
+        return "; ".join(self.failures.values()) + kept
+
+
+class LookalikeWarning(UserWarning):
+    """Targets share much of their layout. They are told apart only while a part that differs is in view."""
+
+
+class Job(NamedTuple):
+    name: str
+    image: ImageLike
+    width: float
+    mask: ImageLike | None
+    color: Color
+
+
+def compile_targets(
+    images: Sources,
+    widths: Mapping[str, float] | float | None = None,
+    backend: BackendName = "auto",
+    *,
+    masks: Mapping[str, ImageLike] | None = None,
+    color: Color = "bgr",
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> TargetSet:
+    """Compile a mapping of name to image, or a path, folder or list of paths, whose stems are the names.
+
+    `widths` are printed widths, by name or one for all. `masks` are zero where a picture is not part of its target.
+    `progress` forces the bar on or off; by default it shows in a terminal or notebook when the work takes a while.
+    """
+    jobs = _jobs(images, widths, masks or {}, color)
+    choose("cpu" if backend == "auto" else backend)  # a bad name fails here; "auto" is each worker's to resolve
+    if executor is None:
+        outcomes = compile_each(jobs, backend)
+    else:
+        step = min(TASK_PICTURES, math.ceil(len(jobs) / MIN_TASKS))
+        tasks = [executor.submit(_compile_all, jobs[i : i + step], backend) for i in range(0, len(jobs), step)]
+        outcomes = (outcome for task in tasks for outcome in task.result())
+    results = list(progress_bar(outcomes, len(jobs), "picture", progress))
+    targets = TargetSet(result for result in results if isinstance(result, Target))
+    if pairs := targets.lookalikes():
+        named = ", ".join(f"{first!r} and {second!r}" for first, second in pairs[:NAMED_PAIRS])
+        more = f", and {len(pairs) - NAMED_PAIRS} more pairs" * (len(pairs) > NAMED_PAIRS)
+        warnings.warn(f"these targets look alike: {named}{more}", LookalikeWarning, stacklevel=2)
+    if failures := {job.name: result for job, result in zip(jobs, results, strict=True) if isinstance(result, str)}:
+        raise CompileError(targets, failures)
+    return targets
+
+
+def compile_each(jobs: list[Job], backend: BackendName) -> Iterator[Target | str]:
+    """For each job its target, or why there is none."""
+    if forked_from_gl() and choose(backend, in_new_process=True) == "gl":
+        yield from _compile_in_new_process(jobs)
+        return
+    with Detector(backend, DETECTOR_FEATURES) as detector:
+        for job in jobs:
+            try:
+                picture, size = read_picture(job.image, job.mask, job.color)
+                yield _compile(job, picture, size, detector)
+            except ArFeaturesError as error:
+                yield f"target {job.name!r}: {error}"
+
+
+def read_picture(image: ImageLike, mask: ImageLike | None, color: Color) -> tuple[Picture, Size]:
+    """The picture to keep, and the size of its source."""
+    pixels, size = imaging.load_reduced(image, color, pictures.MAX_SIDE)
+    if mask is None:
+        return Picture.encode(pixels), size
+    opacity = imaging.to_grey(imaging.load(mask))
+    if imaging.size_of(opacity) != size:
+        raise ArFeaturesError(f"its mask is {imaging.size_of(opacity)} pixels, and its picture is {size}")
+    return Picture.encode(pixels, opacity * np.uint8(255) if opacity.max() == 1 else opacity), size
+
+
+def _compile(job: Job, picture: Picture, size: Size, detector: Detector) -> Target:
+    features = describe_views(picture, detector)
+    grey = picture.grey()
+    if len(features) < MIN_FEATURES:
+        quality = rate(picture, size)
+        raise ArFeaturesError(f"the picture is blank or nearly so (score {quality.score}). {' '.join(quality.advice)}")
+    return Target(job.name, size, job.width, picture, features, pictures.signature(grey))
+
+
+def _compile_all(jobs: list[Job], backend: BackendName) -> list[Target | str]:
+    return list(compile_each(jobs, backend))
+
+
+def _compile_in_new_process(jobs: list[Job]) -> list[Target | str]:
+    """A forked child cannot start OpenGL, and a pool's worker may not start a multiprocessing child."""
+    script = (
+        "import pickle, sys; sys.path[:], jobs = pickle.load(sys.stdin.buffer);"
+        "from arfeatures.targets.compile import _compile_all;"
+        "pickle.dump(_compile_all(pickle.loads(jobs), 'gl'), sys.stdout.buffer)"
+    )
+    request = pickle.dumps((sys.path, pickle.dumps(jobs)))
+    done = subprocess.run([sys.executable, "-c", script], input=request, capture_output=True)
+    if done.returncode:
+        raise BackendError(f"compiling in a new process failed: {done.stderr.decode(errors='replace')[-300:]}")
+    return pickle.loads(done.stdout)
+
+
+def _jobs(
+    images: Sources, widths: Mapping[str, float] | float | None, masks: Mapping[str, ImageLike], color: Color
+) -> list[Job]:
+    named = dict(images) if isinstance(images, Mapping) else _by_stem(images)
+    if not named:
+        raise ArFeaturesError("there are no pictures to compile")
+    check_count(len(named))
+    if not isinstance(widths, Mapping):
+        widths = dict.fromkeys(named, 1.0 if widths is None else widths)
+    for name in named:
+        if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_LENGTH:
+            raise ArFeaturesError(f"a target's name is a string of 1 to {MAX_NAME_LENGTH} characters, not {name!r:.80}")
+    for option, values in (("widths", widths), ("masks", masks)):
+        if not isinstance(values, Mapping):
+            raise ArFeaturesError(f"{option} maps the names of targets to their {option}")
+        if unknown := [name for name in values if name not in named]:
+            raise ArFeaturesError(f"{option} names {unknown[0]!r}, which is not among the pictures")
+    for name, width in widths.items():
+        if not isinstance(width, numbers.Real) or not 0 < float(width) < math.inf:
+            raise ArFeaturesError(f"the width of {name!r} must be a positive number, not {width!r}")
+    return [Job(name, image, float(widths.get(name, 1)), masks.get(name), color) for name, image in named.items()]
+
+
+def _by_stem(sources: Iterable[str | os.PathLike] | str | os.PathLike) -> dict[str, ImageLike]:
+    if isinstance(sources, str | os.PathLike | np.ndarray | Image.Image) or not isinstance(sources, Iterable):
+        sources = [sources]
+    named: dict[str, ImageLike] = {}
+    for source in sources:
+        if not isinstance(source, str | os.PathLike):
+            raise ArFeaturesError(f"a {type(source).__name__} has no name: pass a mapping, such as {{'poster': image}}")
+        for path in imaging.files_in(Path(source)) if Path(source).is_dir() else [Path(source)]:
+            # macOS saves accents as separate characters, which a typed name would not match.
+            name = unicodedata.normalize("NFC", os.fsencode(path.stem).decode(errors="replace"))
+            if name in named:
+                raise ArFeaturesError(f"{named[name]} and {path} would both be named {name!r}: rename one")
+            named[name] = path
+    return named
