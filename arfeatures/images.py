@@ -13,6 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from arfeatures.errors import ArFeaturesError
+from arfeatures.files import replacing
 
 ImageLike: TypeAlias = str | os.PathLike | Image.Image | np.ndarray
 Color: TypeAlias = Literal["bgr", "rgb"]
@@ -53,6 +54,14 @@ def load_reduced(image: ImageLike, color: Color, needed_side: int | None) -> tup
         raise ArFeaturesError(f"{image}: cannot read the image: {error}") from error
 
 
+def save(bgr: np.ndarray, path: Path) -> None:
+    kind = Image.registered_extensions().get(path.suffix.lower())
+    if path.suffix.lower() not in SUFFIXES or kind is None:
+        raise ArFeaturesError(f"{path}: a picture's name ends in .png, .jpg or the like")
+    with replacing(path) as file:
+        Image.fromarray(bgr[..., ::-1]).save(file, kind)
+
+
 def files_in(folder: Path) -> list[Path]:
     """A folder's pictures, with frame2 before frame10. Hidden files, such as macOS's `._` twins, are left out."""
     found = [p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
@@ -73,6 +82,12 @@ def to_grey(pixels: np.ndarray) -> np.ndarray:
 def to_bgr(pixels: np.ndarray) -> np.ndarray:
     """A three-channel copy of a result of `load`."""
     return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR if pixels.ndim == 2 else cv2.COLOR_BGRA2BGR)
+
+
+def to_mask(pixels: np.ndarray) -> np.ndarray:
+    """A result of `load` as a grey mask from 0 to 255. One that holds only 0 and 1 is taken as labels."""
+    grey = to_grey(pixels)
+    return grey * np.uint8(255) if grey.max() == 1 else grey
 
 
 def resize(pixels: np.ndarray, size: Size) -> np.ndarray:

@@ -1,0 +1,32 @@
+"""The `arfeatures` command."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import click
+import cv2
+
+from arfeatures import __version__
+from arfeatures.cli import catalogue, info, tracking
+from arfeatures.errors import ArFeaturesError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Errors and warnings are one line each."""
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+            try:
+                return super().invoke(ctx)
+            except ArFeaturesError as error:
+                raise click.ClickException(" ".join(str(error).split())) from error
+
+
+@click.group(cls=_Commands, commands=[*catalogue.COMMANDS, tracking.track, tracking.demo, info.info])
+@click.version_option(__version__)
+def main() -> None:
+    """Find and track printed pictures."""
+    silence = getattr(cv2, "setLogLevel", None) or cv2.utils.logging.setLogLevel  # type: ignore[attr-defined]
+    silence(0)  # we report its failures ourselves

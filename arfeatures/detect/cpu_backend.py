@@ -38,7 +38,9 @@ class CpuBackend:
 
     def ingest(self, frame: Frame, sampling: Sampling) -> np.ndarray:
         assert isinstance(frame, np.ndarray)
-        source = (images.to_grey(frame) if sampling.grey else images.to_bgr(frame)).astype(np.float32)
+        source = images.to_grey(frame) if sampling.grey else images.to_bgr(frame)
+        if sampling.value_range is not None:
+            source = source.astype(np.float32)
         fine = images.scaled_size(sampling.size, sampling.taps)
         samples = cv2.warpPerspective(
             source,
@@ -49,7 +51,7 @@ class CpuBackend:
         )
         values = cv2.resize(samples, sampling.size, interpolation=cv2.INTER_AREA)
         if sampling.value_range is None:
-            return np.rint(values).astype(np.uint8)
+            return values
         black, white = sampling.value_range
         return values * np.float32((white - black) / 255) + np.float32(black)
 

@@ -9,7 +9,6 @@ MAX_OFFSET = 0.75  # samples; the true peak is nearer to the extremum than to it
 # fourth-order term, which would otherwise pull every position towards the nearest sample.
 BLOB_FLATTENING = 3 / 8
 
-# Central differences over a row-major 3x3 block: x, y, xx, yy, xy.
 _DERIVATIVES = np.array(
     [
         [0, 0, 0, -0.5, 0, 0.5, 0, 0, 0],
@@ -22,9 +21,14 @@ _DERIVATIVES = np.array(
 )
 
 
+def derivatives(blocks: np.ndarray) -> np.ndarray:
+    """At the centres of row-major 3x3 blocks (9, n): x, y, xx, yy and xy, as (5, n)."""
+    return _DERIVATIVES @ blocks
+
+
 def quadratic_peak(blocks: np.ndarray) -> np.ndarray:
     """The offsets (2, n) of the stationary points of row-major 3x3 blocks (9, n); 0 where there is none."""
-    x, y, xx, yy, xy = _DERIVATIVES @ blocks
+    x, y, xx, yy, xy = derivatives(blocks)
     determinant = xx * yy - xy * xy
     return np.array([xy * y - yy * x, xy * x - xx * y]) / np.where(determinant == 0, np.inf, determinant)
 

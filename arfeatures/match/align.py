@@ -27,7 +27,12 @@ MIN_AREA = 500  # pixels of a level that a target must cover there
 MIN_THICKNESS = 13  # pixels of a level
 MAX_MAGNIFICATION = 1.5  # pixels of a level per pixel of the picture
 SETTLED = 0.25  # pixels of a level: a smaller correction needs no second look
+PROBATION = 2  # rounds after which a guess must show some evidence
+PROMISING_EVIDENCE = 1.0
 MIN_AGREEING = 3  # patches, to go on
+POOR_AGREEMENT = 0.45  # of the patches tried
+SAFE_LEVEL = 2  # coarse enough for any blur that leaves a target recognisable
+MAX_LEVEL_BLUR = 5.0  # squared pixels, in both directions together, of a level worth starting on
 FINER_SHARE = 0.5  # of the coarser level's agreement that a finer one must keep to be believed
 
 SHARP = np.array([0.5, 0.0, 0.5])  # squared pixels (xx, xy, yy) of blur in a sharp frame, and in every halving
@@ -35,7 +40,9 @@ MIN_BLUR = 0.3  # squared pixels
 MAX_BLUR = 16.0  # squared pixels of the level that measures it
 
 CHANCE_CORRELATION = 0.7  # what a patch of another picture often reaches
-FITTED_PATCHES = 3.0  # the evidence that a homography's own freedom accounts for
+CHANCE_SHARPNESS = 0.25  # likewise
+SURE_SHARPNESS = 1.5
+NEIGHBOURHOOD = 0.06  # of the area measured
 
 
 @dataclass(slots=True)
@@ -60,6 +67,7 @@ def align(
     prior: np.ndarray | None = None,
 ) -> Alignment | None:
     """Refine a guess of the given uncertainty. None if the frame does not bear it out at all."""
+    if TRACE is not None: TRACE.append([])
     seen = survey(homography, covariance, frame.lens, template.half, frame.size)
     if seen.area < MIN_AREA / 2:
         return None
@@ -68,70 +76,92 @@ def align(
     level = _level_for(seen, template, blur)
     frame = frame.around(seen, patches.REACH * 2 ** (level + 1))
     best: Alignment | None = None
-    repeats, evidence, share = 0, 0.0, 0.0
-    for _ in range(MAX_ROUNDS):
-        last = level <= _finest_level(seen, template, blur)
+    repeats, evidence, share, agreement = 0, 0.0, 0.0, 0.0
+    for attempt in range(MAX_ROUNDS):
+        last = level <= _finest_level(seen, template)
         count = min(FINE_PATCHES, max(MIN_PATCHES, int(seen.area / PIXELS_PER_PATCH))) if last else COARSE_PATCHES
         found, support = np.empty((count, patches.COLUMNS)), np.empty(count)
         level_blur = SHARP + (blur - SHARP) * 0.25**level
-        count, tried, unreached = patches.measure(
+        tried, unreached = patches.measure(
             *(frame.level(level), frame.placement(level)),
             *(template.pixels, template.levels, template.half, template.anchors(seen.scale / 2**level)),
             *(homography, covariance, frame.lens, level_blur, found),
         )
-        step, information, fitted = robust.fit(found[:count], guide, prior, support)
-        agreeing, score, separate, moved = _weigh(found[:count], support, step, level_blur)
-        now_share = score / max(tried, 1)
-        if TRACE: print(level,'tried',tried,'unr',unreached,'found',count,'agree',round(agreeing,1),'score',round(score,1),'sep',round(separate,1),'moved',round(moved,2),'err',round(seen.error,2),blur.round(2))
-        if agreeing < MIN_AGREEING or (best and level < best.level and now_share < FINER_SHARE * best.share):
-            if best or last or tried >= COARSE_PATCHES // 2:
+        _trust(found[:tried], seen.area / 4**level * tried / max(tried + unreached, 1))
+        step, information, fitted = robust.fit(found[:tried], guide, prior, support)
+        agreeing, separate, moved = _weigh(found[:tried], support, step, level_blur)
+        agreed = agreeing / max(tried + unreached, 1)
+        if TRACE is not None: TRACE[-1].append(' '.join(map(str,(level,'tried',tried,'unr',unreached,'agree',round(agreeing,1),'sep',round(separate,1),'moved',round(moved,2),'err',round(seen.error,2),blur.round(2)))))
+        if attempt == 0 and agreed < POOR_AGREEMENT and level < min(_coarsest_level(seen), SAFE_LEVEL):
+            level = min(_coarsest_level(seen), SAFE_LEVEL)  # blur or noise may have hidden the fine detail
+            continue
+        if agreeing < MIN_AGREEING or (best and level < best.level and agreed < FINER_SHARE * agreement and separate < FINER_SHARE * evidence):
+            if best or last or (tried >= COARSE_PATCHES // 2 and attempt != 1):
                 break
             level -= 1  # too few patches fit a level this coarse
             continue
-        homography, guide, covariance = stepped(homography, step), information, fitted
+        homography, guide, covariance, agreement = stepped(homography, step), information, fitted, agreed
         blur = SHARP + (level_blur - SHARP) * 4**level if level == 0 or eigen_max(level_blur) > 0.8 else blur
         seen = survey(homography, covariance, frame.lens, template.half, frame.size)
         if seen.area < MIN_AREA / 2:
             return None
-        if separate - FITTED_PATCHES > evidence:
-            evidence, share = separate - FITTED_PATCHES, score / (tried + unreached)
-        best = Alignment(template, homography, information, covariance, blur, seen, level, evidence, now_share)
+        if separate > evidence:
+            evidence, share = separate, agreed
+        best = Alignment(template, homography, information, covariance, blur, seen, level, evidence, share)
+        if attempt >= PROBATION and evidence < PROMISING_EVIDENCE:
+            break
         repeats += 1
-        if repeats < MAX_REPEATS and (unreached > tried / 4 or (last and moved > SETTLED)):
+        if repeats < MAX_REPEATS and (unreached > tried / 4 or moved > (SETTLED if last else 1)):
             continue
         if last:
             break
         level, repeats = min(level - 1, _level_for(seen, template, blur)), 0
-    if best:
-        best.share = share
     return best
 
-TRACE=False
+TRACE=None
 def eigen_max(b): return max(b[0],b[2])
 
 def _coarsest_level(seen: Survey) -> int:
     return max(0, int(math.log2(max(min(math.sqrt(seen.area / MIN_AREA), seen.thickness / MIN_THICKNESS), 1))))
 
 
-def _finest_level(seen: Survey, template: Template, blur: np.ndarray) -> int:
-    """Finer than this, the picture or the frame has no more detail."""
-    coarseness = max(seen.scale / template.scale / MAX_MAGNIFICATION, math.sqrt((blur[0] + blur[2]) / 5), 1)
-    return min(math.ceil(math.log2(coarseness)), _coarsest_level(seen))
+def _finest_level(seen: Survey, template: Template) -> int:
+    """Finer than this, the picture has no more detail."""
+    return min(math.ceil(math.log2(max(seen.scale / template.scale / MAX_MAGNIFICATION, 1))), _coarsest_level(seen))
 
 
 def _level_for(seen: Survey, template: Template, blur: np.ndarray) -> int:
     """The finest level on which the typical patch is within reach."""
-    needed = math.ceil(math.log2(max(1.1 * patches.REACH_SIGMAS * seen.error / patches.REACH, 1)))
-    return max(min(needed, _coarsest_level(seen)), _finest_level(seen, template, blur))
+    needed = max(1.1 * patches.REACH_SIGMAS * seen.error / patches.REACH, math.sqrt((blur[0] + blur[2]) / MAX_LEVEL_BLUR), 1)
+    return max(min(math.ceil(math.log2(needed)), _coarsest_level(seen)), _finest_level(seen, template))
+
+
+@jit
+def _trust(found: np.ndarray, area: float) -> None:
+    """Trust a patch as far as it and its neighbours match: a good one among failures is a lucky hit on the cover."""
+    x, y, likeness, around = np.empty(len(found), np.float32), np.empty(len(found), np.float32), np.empty(len(found), np.float32), np.empty(len(found))
+    for i in range(len(found)):
+        x[i], y[i] = found[i, patches.X], found[i, patches.Y]
+        likeness[i] = max(0.0, found[i, patches.CORRELATION] - 0.5) ** 2 * 4
+    reach, best = np.float32(1 / max(NEIGHBOURHOOD * area, 200.0)), 1e-6
+    for i in range(len(found)):
+        total, weights = np.float32(0), np.float32(0.3)
+        for j in range(len(found)):
+            near = max(np.float32(0), np.float32(1) - reach * ((x[j] - x[i]) * (x[j] - x[i]) + (y[j] - y[i]) * (y[j] - y[i])))
+            total, weights = total + near * likeness[j], weights + near
+        around[i] = math.sqrt(math.sqrt(likeness[i] / np.float32(1)) ) * total / weights
+        best = max(best, around[i])
+    for i in range(len(found)):
+        found[i, robust.TRUST] = min(max((around[i] / best - 0.4) / 0.35, 0.0), 1.0)
 
 
 @jit
 def _weigh(found: np.ndarray, support: np.ndarray, step: np.ndarray, blur: np.ndarray) -> tuple[float, ...]:
-    """How many patches agree; their score; their score without overlaps; and how far the step moves them, in pixels.
+    """How many patches agree; the evidence that they give; and how far the step moves them, in pixels.
 
     Also corrects `blur` by what they show.
     """
-    agreeing = score = separate = moved = 0.0
+    agreeing = separate = moved = 0.0
     system = np.empty((3, 4))
     for k in range(12):
         system[k // 4, k % 4] = 0.05 * (k % 5 == 0)
@@ -141,9 +171,8 @@ def _weigh(found: np.ndarray, support: np.ndarray, step: np.ndarray, blur: np.nd
             for j in range(len(found)):
                 across, down = abs(found[j, patches.X] - patch[patches.X]), abs(found[j, patches.Y] - patch[patches.Y])
                 overlaps += (support[j] > 0) * max(0.0, 1 - across / patches.SIDE) * max(0.0, 1 - down / patches.SIDE)
-            likeness = max(0.0, patch[patches.CORRELATION] - CHANCE_CORRELATION) / (1 - CHANCE_CORRELATION)
-            worth = likeness * support[i] ** 3
-            agreeing, score, separate = agreeing + support[i], score + worth, separate + worth / overlaps
+            worth = min(max(math.log(patch[patches.SHARPNESS] / CHANCE_SHARPNESS + 1e-9) / math.log(SURE_SHARPNESS / CHANCE_SHARPNESS), 0.0), 1.5)
+            agreeing, separate = agreeing + support[i], separate + worth * support[i] ** 2 / overlaps
             u, v = patch[robust.U], patch[robust.V]
             lean = step[6] * u + step[7] * v
             du, dv = step[0] * u + step[1] * v + step[2] - lean * u, step[3] * u + step[4] * v + step[5] - lean * v
@@ -156,4 +185,4 @@ def _weigh(found: np.ndarray, support: np.ndarray, step: np.ndarray, blur: np.nd
     new_long, new_short = min(max(long, MIN_BLUR), MAX_BLUR), min(max(short, MIN_BLUR), MAX_BLUR)
     stretch = (new_long - new_short) / (long - short + 1e-9)
     blur[0], blur[1], blur[2] = new_short + stretch * (xx - short), stretch * xy, new_short + stretch * (yy - short)
-    return agreeing, score, separate, patches.TOLERANCE * math.sqrt(moved / (agreeing + 1e-9))
+    return agreeing, separate, patches.TOLERANCE * math.sqrt(moved / (agreeing + 1e-9))

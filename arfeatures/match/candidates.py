@@ -99,7 +99,7 @@ class Candidates:
     def guess(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The homography that a match and its supporters give, and its covariance."""
         group = slice(self._starts[seed], self._stops[seed])
-        observations, members = np.empty((group.stop - group.start, 8)), np.empty(group.stop - group.start, np.int64)
+        observations, members = np.empty((group.stop - group.start, 9)), np.empty(group.stop - group.start, np.int64)
         guide, homography = SHAPE_PRIOR.copy(), np.eye(3)
         count = _gather(self.matches[group], seed - group.start, observations, members, homography, guide)
         support = np.empty(count)
@@ -153,6 +153,7 @@ def _gather(
             row, dx, dy = observations[count], matches[i, X] - own[X], matches[i, Y] - own[Y]
             tolerance = 1 / (1 + 3 * POSITION_ERROR * matches[i, SIGMA]) ** 2
             row[robust.U], row[robust.V], row[robust.PRECISION] = matches[i, U], matches[i, V], 6.0
+            row[robust.TRUST] = math.sqrt(matches[i, WEIGHT])
             row[robust.SEEN_U] = own[U] + (d * dx - b * dy) / (a * d - b * c)
             row[robust.SEEN_V] = own[V] + (a * dy - c * dx) / (a * d - b * c)
             row[robust.XX], row[robust.XY], row[robust.YY] = tolerance * (a * a + c * c), tolerance * (a * b + c * d), tolerance * (b * b + d * d)

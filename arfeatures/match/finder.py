@@ -16,10 +16,13 @@ from arfeatures.match.frame import FramePyramid
 from arfeatures.match.lookalikes import Family
 from arfeatures.match.suppress import suppress
 from arfeatures.match.template import Template
-from arfeatures.targets.target import Target, TargetSet
+from arfeatures.targets.target import Target
+from arfeatures.targets.target_set import TargetSet
 
-MIN_EVIDENCE = 4.0  # separate, perfectly matching patches
-MIN_SHARE = 0.1  # of the patches in view
+MIN_EVIDENCE = 3.0  # separate, perfectly matching patches
+# Other print shares letters and ornaments with a target, so the less of it agrees, the more evidence is needed.
+MIN_PROOF = 2.2  # evidence times the share of patches that agree
+MIN_PROOF_FOLLOWED = 0.8  # for a target that was there a frame ago
 MAX_ERROR = 3.0  # pixels of expected error over the part in view
 SURE_EVIDENCE = 12.0  # at which confidence has come two thirds of the way
 
@@ -43,10 +46,9 @@ class Sighting(NamedTuple):
     descriptors: np.ndarray
 
 
-def believable(alignment: Alignment | None) -> bool:
-    if alignment is None:
-        return False
-    return alignment.evidence >= MIN_EVIDENCE and alignment.share >= MIN_SHARE and alignment.seen.error <= MAX_ERROR
+def believable(alignment: Alignment, followed: bool = False) -> bool:
+    proven = alignment.evidence * alignment.share >= (MIN_PROOF_FOLLOWED if followed else MIN_PROOF)
+    return proven and alignment.evidence >= MIN_EVIDENCE and alignment.seen.error <= MAX_ERROR
 
 
 def confidence(alignment: Alignment) -> float:

@@ -19,12 +19,14 @@ REDRAW_ABOVE = 0.3  # pixels: a longer gradient step is checked by drawing the p
 MIN_CORRELATION = 0.55
 TOLERANCE = 0.9  # pixels by which a right patch may be off
 NOISE_CORRELATION = 3.0  # pixels that share one residual's information
+ROUNDING = 0.1  # squared grey levels of noise in any pixel
 LEAST_ERROR = 0.02  # pixels; no patch is trusted further
 MAX_TAPS = 6
 TEXEL_VARIANCE = 0.5  # squared pixels of blur in a template level, once interpolated
 
-#: Columns after an observation's: its correlation, its pixel, and the normal equations (3x4) of the missing blur.
-CORRELATION, X, Y, BLUR, COLUMNS = 8, 9, 10, 11, 23
+#: Columns after an observation's: its correlation; how sharply it pins its place down, as the growth of its
+#: residual for a slip of one pixel along its weakest direction; its pixel; and the normal equations (3x4) of the missing blur.
+CORRELATION, SHARPNESS, X, Y, BLUR, COLUMNS = 9, 10, 11, 12, 13, 25
 
 _DRAWN = SIDE + 2  # a border for derivatives
 _WINDOW = SIDE + 2 * REACH
@@ -177,11 +179,11 @@ def measure(
     lens: np.ndarray,
     blur: np.ndarray,
     found: np.ndarray,
-) -> tuple[int, int, int]:
+) -> tuple[int, int]:
     """Observe the first anchors in view, as many as `found` has rows.
 
     `frame` is a pyramid level, whose pixel p lies at frame pixel placement[:2] + p * placement[2]. `blur` is its
-    covariance (xx, xy, yy) in its own pixels. Gives the numbers of patches found, tried and too uncertain to try.
+    covariance (xx, xy, yy) in its own pixels. Gives the numbers of patches tried, a row each, and too uncertain to try.
     """
     height, width = frame.shape
     taken = np.empty((height // SPACING + 1, width // SPACING + 1), np.uint8)
@@ -189,7 +191,7 @@ def measure(
     work, corners = np.empty((7, _WINDOW * (_WINDOW + 1)), np.float32), np.empty(_DRAWN**2, np.uint32)
     work[:] = 0
     terms, gram = np.empty((7, SIDE * SIDE), np.float32), np.empty((7, 7))
-    count = tried = unreached = 0
+    tried = unreached = 0
     step, middle = placement[2], (SIDE - 1) / 2
     for anchor in range(len(anchors)):
         if tried == len(found):
@@ -220,7 +222,11 @@ def measure(
         if REACH_SIGMAS * error > REACH:
             unreached += tried + unreached < len(found)
             continue
+        row = found[tried]
         tried += 1
+        for k in range(COLUMNS):
+            row[k] = 0
+        row[X], row[Y] = x, y
 
         level, smear = _footprint(inverse, blur, levels)
         depth = homography[2, 0] * u + homography[2, 1] * v + homography[2, 2]
@@ -254,14 +260,15 @@ def measure(
             continue
 
         xx, xy, yy = gram[1, 1], gram[1, 2], gram[2, 2]
-        strongest = eigen(xx, xy, yy)[0] + 1e-6
+        strongest, weakest = eigen(xx + 1e-6, xy, yy)
         _eliminate(gram, 1)
         _eliminate(gram, 2)
-        noise = NOISE_CORRELATION * (max(gram[6, 6], 0.0) / (SIDE * SIDE - 4) + 0.1)
-        row, scale = found[count], 1 / (strongest * TOLERANCE**2)
+        residual = max(gram[6, 6], 0.0) + ROUNDING * SIDE * SIDE
+        noise = NOISE_CORRELATION * residual / (SIDE * SIDE - 4)
+        scale = 1 / (strongest * TOLERANCE**2)
         dx, dy = seen_x - x, seen_y - y
         near = 1 / (1 - lean[0] * dx - lean[1] * dy)
-        row[U], row[V], row[X], row[Y], row[CORRELATION] = u, v, x, y, correlation
+        row[U], row[V], row[CORRELATION], row[SHARPNESS] = u, v, correlation, gain * gain * weakest / residual
         row[SEEN_U] = u + near * (inverse[0] * dx + inverse[1] * dy)
         row[SEEN_V] = v + near * (inverse[2] * dx + inverse[3] * dy)
         row[XX] = scale * (a * a * xx + 2 * a * c * xy + c * c * yy)
@@ -269,6 +276,5 @@ def measure(
         row[YY] = scale * (b * b * xx + 2 * b * d * xy + d * d * yy)
         row[PRECISION] = TOLERANCE**2 / (noise / (gain * gain * strongest) + LEAST_ERROR**2)
         for k in range(12):
-            row[BLUR + k] = gram[3 + k // 4, 3 + k % 4] * (gain if k % 4 < 3 else 1) / (gain * gram[0, 0])
-        count += 1
-    return count, tried, unreached
+            row[BLUR + k] = gram[3 + k // 4, 3 + k % 4] * (gain if k % 4 < 3 else 1) * gain / (residual + 0.02 * gain * gain * gram[0, 0])
+    return tried, unreached

@@ -8,8 +8,9 @@ from arfeatures.match.plane import solve
 from arfeatures.native import helper, jit
 
 #: The columns of an observation: the target point; where the current homography says it was seen; the symmetric
-#: matrix (xx, xy, yy) under which a right one is off by less than 1; and the information that matrix stands for.
-U, V, SEEN_U, SEEN_V, XX, XY, YY, PRECISION = range(8)
+#: matrix (xx, xy, yy) under which a right one is off by less than 1; the information that matrix stands for;
+#: and, from 0 to 1, how likely it is to be right.
+U, V, SEEN_U, SEEN_V, XX, XY, YY, PRECISION, TRUST = range(9)
 
 MAX_DRAWS = 48
 DRAWN = 3  # observations; the guide's uncertainty makes up for the fourth
@@ -57,19 +58,24 @@ def fit(observations: np.ndarray, guide: np.ndarray, prior: np.ndarray, support:
     """
     count = len(observations)
     trial, best, full = np.empty((8, 9)), np.empty((8, 9)), np.empty((8, 17))
-    best_score, state = -1.0, 12345
-    for draw in range(MAX_DRAWS if count else 1):
+    best_score, state, trust = -1.0, 12345, 0.0
+    for i in range(count):
+        trust += observations[i, TRUST]
+    for draw in range(MAX_DRAWS if trust else 1):
         start_from(guide, trial)
         for _ in range(DRAWN if draw else 0):
             state = (state * 1103515245 + 12345) & 0x7FFFFFFF
-            accumulate(observations[(state >> 8) % count], 16.0, trial)
+            i, left = 0, trust * state / 0x80000000
+            while i < count - 1 and left >= observations[i, TRUST]:
+                i, left = i + 1, left - observations[i, TRUST]
+            accumulate(observations[i], 16.0, trial)
         solve(trial)
         score = 0.0
         for i in range(count):
-            score += max(0.0, 1 - _misfit(observations[i], trial))
+            score += observations[i, TRUST] * max(0.0, 1 - _misfit(observations[i], trial))
         if score > best_score:
             best_score, best, trial = score, trial, best
-        if best_score > CLEAR_MAJORITY * count:
+        if best_score > CLEAR_MAJORITY * trust:
             break
 
     information, covariance, step = np.empty((8, 8)), np.empty((8, 8)), np.empty(8)
@@ -80,7 +86,7 @@ def fit(observations: np.ndarray, guide: np.ndarray, prior: np.ndarray, support:
         for i in range(count):
             misfit = _misfit(observations[i], best)
             deviations = misfit * observations[i, PRECISION]
-            weight = max(0.0, 1 - misfit * misfit) / (1 + deviations / (noise * NOISE_TAIL))
+            weight = observations[i, TRUST] * max(0.0, 1 - misfit * misfit) / (1 + deviations / (noise * NOISE_TAIL))
             if weight > 0:
                 accumulate(observations[i], weight * observations[i, PRECISION] / min(noise, 4.0), full)
                 scatter, total = scatter + weight * deviations, total + 2 * weight
@@ -95,5 +101,5 @@ def fit(observations: np.ndarray, guide: np.ndarray, prior: np.ndarray, support:
         for column in range(8):
             covariance[row, column] = full[row, 9 + column]
     for i in range(count):
-        support[i] = max(0.0, 1 - _misfit(observations[i], best))
+        support[i] = observations[i, TRUST] * max(0.0, 1 - _misfit(observations[i], best))
     return step, information, covariance

@@ -1,0 +1,1 @@
+"""Drawing: on arrays, with OpenGL, and in notebooks."""

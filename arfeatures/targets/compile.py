@@ -10,7 +10,7 @@ import subprocess
 import sys
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import NamedTuple
@@ -27,8 +27,9 @@ from arfeatures.images import Color, ImageLike, Size
 from arfeatures.progress import progress_bar
 from arfeatures.targets import picture as pictures
 from arfeatures.targets.picture import Picture
-from arfeatures.targets.quality import rate
-from arfeatures.targets.target import MAX_NAME_LENGTH, Target, TargetSet, check_count
+from arfeatures.targets.quality import Quality, is_blank, rate
+from arfeatures.targets.target import MAX_NAME_LENGTH, Target, check_count
+from arfeatures.targets.target_set import TargetSet
 from arfeatures.targets.views import DETECTOR_FEATURES, describe_views
 
 MIN_FEATURES = 12
@@ -78,7 +79,7 @@ def compile_targets(
     `widths` are printed widths, by name or one for all. `masks` are zero where a picture is not part of its target.
     `progress` forces the bar on or off; by default it shows in a terminal or notebook when the work takes a while.
     """
-    jobs = _jobs(images, widths, masks or {}, color)
+    jobs = _jobs(images, widths, {} if masks is None else masks, color)
     choose("cpu" if backend == "auto" else backend)  # a bad name fails here; "auto" is each worker's to resolve
     if executor is None:
         outcomes = compile_each(jobs, backend)
@@ -97,6 +98,11 @@ def compile_targets(
     return targets
 
 
+def assess(image: ImageLike, mask: ImageLike | None = None, color: Color = "bgr") -> Quality:
+    """The quality that a picture would have as a target, even if it is too poor to compile."""
+    return rate(*read_picture(image, mask, color))
+
+
 def compile_each(jobs: list[Job], backend: BackendName) -> Iterator[Target | str]:
     """For each job its target, or why there is none."""
     if forked_from_gl() and choose(backend, in_new_process=True) == "gl":
@@ -106,7 +112,7 @@ def compile_each(jobs: list[Job], backend: BackendName) -> Iterator[Target | str
         for job in jobs:
             try:
                 picture, size = read_picture(job.image, job.mask, job.color)
-                yield _compile(job, picture, size, detector)
+                yield compile_picture(job.name, picture, size, job.width, detector)
             except ArFeaturesError as error:
                 yield f"target {job.name!r}: {error}"
 
@@ -116,19 +122,18 @@ def read_picture(image: ImageLike, mask: ImageLike | None, color: Color) -> tupl
     pixels, size = imaging.load_reduced(image, color, pictures.MAX_SIDE)
     if mask is None:
         return Picture.encode(pixels), size
-    opacity = imaging.to_grey(imaging.load(mask))
+    opacity = imaging.to_mask(imaging.load(mask))
     if imaging.size_of(opacity) != size:
         raise ArFeaturesError(f"its mask is {imaging.size_of(opacity)} pixels, and its picture is {size}")
-    return Picture.encode(pixels, opacity * np.uint8(255) if opacity.max() == 1 else opacity), size
+    return Picture.encode(pixels, opacity), size
 
 
-def _compile(job: Job, picture: Picture, size: Size, detector: Detector) -> Target:
+def compile_picture(name: str, picture: Picture, size: Size, width: float, detector: Detector) -> Target:
     features = describe_views(picture, detector)
-    grey = picture.grey()
-    if len(features) < MIN_FEATURES:
+    if len(features) < MIN_FEATURES or is_blank(picture):
         quality = rate(picture, size)
         raise ArFeaturesError(f"the picture is blank or nearly so (score {quality.score}). {' '.join(quality.advice)}")
-    return Target(job.name, size, job.width, picture, features, pictures.signature(grey))
+    return Target(name, size, width, picture, features, pictures.signature(picture.grey()))
 
 
 def _compile_all(jobs: list[Job], backend: BackendName) -> list[Target | str]:
@@ -152,7 +157,7 @@ def _compile_in_new_process(jobs: list[Job]) -> list[Target | str]:
 def _jobs(
     images: Sources, widths: Mapping[str, float] | float | None, masks: Mapping[str, ImageLike], color: Color
 ) -> list[Job]:
-    named = dict(images) if isinstance(images, Mapping) else _by_stem(images)
+    named = dict(images) if isinstance(images, Mapping) else by_stem(images)
     if not named:
         raise ArFeaturesError("there are no pictures to compile")
     check_count(len(named))
@@ -161,18 +166,27 @@ def _jobs(
     for name in named:
         if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_LENGTH:
             raise ArFeaturesError(f"a target's name is a string of 1 to {MAX_NAME_LENGTH} characters, not {name!r:.80}")
-    for option, values in (("widths", widths), ("masks", masks)):
-        if not isinstance(values, Mapping):
-            raise ArFeaturesError(f"{option} maps the names of targets to their {option}")
-        if unknown := [name for name in values if name not in named]:
-            raise ArFeaturesError(f"{option} names {unknown[0]!r}, which is not among the pictures")
+    sizes = check_widths(widths, named)
+    _check_names("masks", masks, named)
+    return [Job(name, image, sizes.get(name, 1.0), masks.get(name), color) for name, image in named.items()]
+
+
+def check_widths(widths: Mapping[str, float], names: Container[str]) -> dict[str, float]:
+    _check_names("widths", widths, names)
     for name, width in widths.items():
         if not isinstance(width, numbers.Real) or not 0 < float(width) < math.inf:
             raise ArFeaturesError(f"the width of {name!r} must be a positive number, not {width!r}")
-    return [Job(name, image, float(widths.get(name, 1)), masks.get(name), color) for name, image in named.items()]
+    return {name: float(width) for name, width in widths.items()}
 
 
-def _by_stem(sources: Iterable[str | os.PathLike] | str | os.PathLike) -> dict[str, ImageLike]:
+def _check_names(option: str, values: Mapping[str, object], names: Container[str]) -> None:
+    if not isinstance(values, Mapping):
+        raise ArFeaturesError(f"{option} maps the names of targets to their {option}")
+    if unknown := [name for name in values if name not in names]:
+        raise ArFeaturesError(f"{option} names {unknown[0]!r}, which is not among the targets")
+
+
+def by_stem(sources: Iterable[str | os.PathLike] | str | os.PathLike) -> dict[str, ImageLike]:
     if isinstance(sources, str | os.PathLike | np.ndarray | Image.Image) or not isinstance(sources, Iterable):
         sources = [sources]
     named: dict[str, ImageLike] = {}

@@ -1,2 +1,78 @@
-class Quality: ...
-def rate(p,s): ...
+"""How well a picture will track, and what would improve it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from arfeatures import images
+from arfeatures.images import Size
+from arfeatures.targets.picture import Picture, band_pass
+
+SIDES = (40, 80, 160)  # pixels: sides of squares with the picture's area, as seen from far to near
+HALF_SLOPE = 5.0  # grey levels per pixel, along a corner's weakest direction, that count as half of full detail
+BLANK_SLOPE = 0.35  # the same measure: below it, at every distance, there is nothing to follow
+FULL_DETAIL = 0.55  # the mean detail that scores 100
+SPARSE_EXPONENT = 0.7  # below 1, because a few strong marks, such as lettering, already track well
+PLAIN_SCORE = 40
+LOPSIDED = 0.2  # the share of detail in the poorer half below which that half is named
+REPETITIVE = 0.45  # correlation with a shifted copy of itself
+MIN_SHIFT = 0.06  # of a side
+SMALL = 200  # pixels along the side of a square with the source's area
+
+
+@dataclass(frozen=True, eq=False)
+class Quality:
+    score: int  #: from 0 to 100; aim for 50 or more
+    advice: tuple[str, ...]  #: a reason and its remedy for each weakness
+    heatmap: np.ndarray = field(repr=False)  #: float32 from 0 to 1, in the picture's shape: where it has usable detail
+
+
+def is_blank(picture: Picture) -> bool:
+    return all(max(slopes.max() for slopes in _slopes(picture.grey(ground))) < BLANK_SLOPE for ground in picture.grounds)
+
+
+def rate(picture: Picture, size: Size) -> Quality:
+    """`size` is the source image's."""
+    grey = max((picture.grey(ground) for ground in picture.grounds), key=np.std)
+    slopes = _slopes(grey)
+    details = [images.resize(each / (each + HALF_SLOPE), images.size_of(slopes[-1])) for each in slopes]
+    heatmap = np.mean(details, axis=0).clip(0, 1)
+    total, (height, width) = heatmap.sum() + 1e-6, heatmap.shape
+    left, top = heatmap[:, : width // 2].sum() / total, heatmap[: height // 2].sum() / total
+    poorest, side = min((left, "left"), (1 - left, "right"), (top, "top"), (1 - top, "bottom"))
+    repetition, source_side = _repetition(images.resize(grey, (width, height)), details[-1]), (size[0] * size[1]) ** 0.5
+
+    richness = 100 * min(heatmap.mean() / FULL_DETAIL, 1) ** SPARSE_EXPONENT
+    factors = (
+        np.interp(poorest, (0, 2 * LOPSIDED), (0.6, 1)),
+        np.interp(repetition, (0.75 * REPETITIVE, 1.8 * REPETITIVE), (1, 0.15)),
+        np.interp(source_side, (0, SMALL), (0, 1)),
+    )
+    weaknesses = {
+        "Too plain: add contrasting detail, such as a photo, lettering or line art.": richness < PLAIN_SCORE,
+        "Repetitive: its parts can be mistaken for each other, so add irregular, unique detail.": repetition > REPETITIVE,
+        f"The features are on one side: add detail to the {side} half, or crop it.": poorest < LOPSIDED and richness > 5,
+        f"Too small: compile a source of at least {SMALL}x{SMALL} pixels, better twice that.": source_side < SMALL,
+    }
+    return Quality(round(richness * np.prod(factors)), tuple(text for text, found in weaknesses.items() if found), heatmap)
+
+
+def _slopes(grey: np.ndarray) -> list[np.ndarray]:
+    size = images.size_of(grey)
+    views = (images.resize(grey, images.scaled_size(size, min(side / grey.size**0.5, 4 * side / max(size)))) for side in SIDES)
+    # OpenCV divides gradients by 255, and its Sobel filter doubles them.
+    return [127.5 * np.sqrt(cv2.cornerMinEigenVal(view, 5).clip(0)) for view in views]
+
+
+def _repetition(grey: np.ndarray, corners: np.ndarray) -> float:
+    """The best correlation of the picture's corners with a shifted copy. Straight lines do not count."""
+    detail = band_pass(grey, 0.8, 2.5)
+    levelled = detail / np.sqrt(cv2.blur(detail**2, (9, 9)) + 16) * corners
+    shape = (2 * grey.shape[0], 2 * grey.shape[1])
+    correlation = np.fft.irfft2(np.abs(np.fft.rfft2(levelled, shape)) ** 2, shape).astype(np.float32)
+    peaks = correlation == cv2.dilate(correlation, np.ones((5, 5), np.uint8))
+    y, x = (np.fft.fftfreq(length) * 2 for length in shape)
+    return float(correlation[peaks & (np.hypot(x, y[:, None]) > MIN_SHIFT)].max(initial=0) / (correlation[0, 0] + 1e-3))

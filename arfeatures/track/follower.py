@@ -35,12 +35,12 @@ class Follower:
         self._interval = math.inf  # seconds that the step took
         self._miss = math.inf  # pixels
 
-    def seek(self, frame: FramePyramid, time: float) -> Alignment | None:
+    def seek(self, frame: FramePyramid, time: float, followed: bool) -> Alignment | None:
         best = None
         for homography, error, blur in self._guesses(time):
             covariance = _ERROR_SHAPE * error**2 + 2 * self.alignment.covariance
             found = align(self.alignment.template, frame, homography, covariance, blur, SHAPE_PRIOR)
-            if found and believable(found):
+            if found and believable(found, followed):
                 best = found if best is None or found.evidence > best.evidence else best
                 if found.share >= KEPT_SHARE * self.alignment.share:
                     break

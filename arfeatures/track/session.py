@@ -42,7 +42,7 @@ class Session:
         shaken = False
         for follower in [*before, *self._lost, *filter(current, self._collect())]:
             followed = follower in before
-            found = follower.seek(frame, time)
+            found = follower.seek(frame, time, followed)
             if found := found and finder.identify(found, frame, benefit_of_doubt=followed):
                 same = followed and found.template.target is follower.alignment.template.target
                 held.append((follower if same else None, found))

@@ -45,8 +45,8 @@ class Steadier:
         else:
             corners = camera.project(rays @ camera.inverse.T)
             matrix = geometry.homography_between(geometry.outer_corners(target.size), corners)
-        pose = to_pose(fit.plane, target.width * max(target.size) / target.size[0] / 2)
-        return Track(target.name, identity, matrix / matrix[2, 2], corners, pose, confidence(alignment), target, camera)
+        pose = to_pose(fit.plane, target.unit)
+        return Track(target.name, identity, matrix / matrix[2, 2], corners, pose, confidence(alignment), target, camera, homography)
 
     def _smooth(self, alignment: Alignment, elapsed: float) -> np.ndarray:
         homography, kept = alignment.homography, 0.0

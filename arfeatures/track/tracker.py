@@ -21,7 +21,8 @@ from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Color, Size, size_of, to_grey
 from arfeatures.match.finder import Finder, without_overlaps
 from arfeatures.match.frame import FramePyramid
-from arfeatures.targets.target import Target, TargetSet
+from arfeatures.targets.target import Target
+from arfeatures.targets.target_set import TargetSet
 from arfeatures.track.camera import Camera
 from arfeatures.track.focal import FocalEstimator
 from arfeatures.track.mailbox import Mailbox
@@ -29,8 +30,8 @@ from arfeatures.track.search import FEATURES, Searcher
 from arfeatures.track.session import Session
 from arfeatures.track.steady import Steadier
 from arfeatures.track.track import Track
+from arfeatures.video import NOMINAL_INTERVAL
 
-NOMINAL_INTERVAL = 1 / 30  # seconds between frames whose timestamps are missing, repeat or go back
 MIN_INTERVAL = 1e-3  # seconds
 
 Callback = Callable[[Track], object]

@@ -1,0 +1,3 @@
+from arfeatures.cli import main
+
+main()

@@ -1,0 +1,24 @@
+"""The `info` command."""
+
+from __future__ import annotations
+
+import click
+import cv2
+
+from arfeatures import __version__
+from arfeatures.detect.backend import choose
+from arfeatures.errors import BackendError
+from arfeatures.gl.context import best_driver
+from arfeatures.native import CORES
+
+
+@click.command()
+def info() -> None:
+    """Say which backend `auto` takes, and which OpenGL renderer there is."""
+    try:
+        driver = best_driver()
+        renderer = f"{driver.renderer} ({'hardware' if driver.hardware else 'software'}, OpenGL {driver.version / 100:.1f})"
+    except BackendError as error:
+        renderer = f"none: {error}"
+    click.echo(f"arfeatures {__version__}, OpenCV {cv2.__version__}, {CORES} threads")
+    click.echo(f"backend: {choose('auto')}\nrenderer: {renderer}")

@@ -1,0 +1,60 @@
+"""What several commands share."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+
+from arfeatures.detect.backend import BackendName
+from arfeatures.errors import ArFeaturesError
+from arfeatures.images import SUFFIXES
+from arfeatures.loading import load_targets
+from arfeatures.targets.compile import CompileError, by_stem, check_widths, compile_targets
+from arfeatures.targets.target_set import TargetSet
+
+PATH = click.Path(path_type=Path)
+TARGET_SUFFIXES = (".arf", ".mind")
+
+backend = click.option("--backend", type=click.Choice(["auto", "gl", "cpu"]), default="auto", show_default=True)
+width = click.option("--width", "widths", multiple=True, metavar="[NAME=]NUMBER", help="Printed width, of all or of one.")
+
+
+def parse_widths(texts: Iterable[str], names: Iterable[str]) -> dict[str, float]:
+    widths: dict[str, float] = {}
+    for text in sorted(texts, key=lambda text: "=" in text):  # a named width wins over the one for all
+        name, _, number = text.rpartition("=")
+        try:
+            widths |= dict.fromkeys([name] if name else names, float(number))
+        except ValueError:
+            raise ArFeaturesError(f"--width takes a number such as 0.21, or NAME=0.21, not {text!r}") from None
+    return widths
+
+
+def open_targets(path: Path, backend: BackendName = "auto", widths: Sequence[str] = ()) -> TargetSet:
+    """A target file, or a picture or folder compiled now."""
+    if path.suffix.lower() in TARGET_SUFFIXES:
+        targets = load_targets(path, backend)
+        sizes = check_widths(parse_widths(widths, targets), targets)
+        return TargetSet(dataclasses.replace(t, width=sizes.get(t.name, t.width)) for t in targets.values())
+    pictures = by_stem(path)
+    try:
+        return compile_targets(pictures, parse_widths(widths, pictures), backend)
+    except CompileError as error:
+        raise ArFeaturesError("; ".join(error.failures.values())) from error
+
+
+def protect(output: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or that would destroy an input."""
+    if not output.absolute().parent.is_dir():
+        raise ArFeaturesError(f"{output}: its folder does not exist")
+    for path in inputs if output.exists() else ():
+        if path and path.exists() and (output.samefile(path) or (output.suffix.lower() in SUFFIXES and output.absolute().parent.samefile(path))):
+            raise ArFeaturesError(f"{output} is also an input: choose another name for the output")
+
+
+def printable(text: str) -> str:
+    """Without the control characters that a terminal would obey."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

@@ -1,0 +1,127 @@
+"""Where tracked frames go: a window, a video, a picture or JSON Lines."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import cv2
+import numpy as np
+
+from arfeatures import images
+from arfeatures.errors import ArFeaturesError
+from arfeatures.render.draw import draw_text
+from arfeatures.track.track import Track
+from arfeatures.video import VIDEO_SUFFIXES, VideoWriter
+
+WINDOW = "arfeatures"
+QUIT_KEYS = (27, ord("q"))
+RATE_FRAMES = 30  # over which the frame rate is averaged
+
+
+class Shot(NamedTuple):
+    number: int
+    time: float
+    tracks: list[Track]
+    drawn: Callable[[], np.ndarray]  # called only by outputs that show pictures
+
+
+class Quit(Exception):
+    """The user closed the window."""
+
+
+Output = Callable[[Shot], None]
+
+
+def open_output(path: Path | None, frame_count: int | None) -> contextlib.AbstractContextManager[Output]:
+    if path is None:
+        return _window(still=frame_count == 1)
+    suffix = path.suffix.lower()
+    if str(path) == "-" or suffix == ".jsonl":
+        return _json_lines(path)
+    if suffix in VIDEO_SUFFIXES:
+        return _video(path)
+    if suffix in images.SUFFIXES and frame_count == 1:
+        return contextlib.nullcontext(lambda shot: images.save(shot.drawn(), path))
+    raise ArFeaturesError(f"{path}: the output is a video ({', '.join(VIDEO_SUFFIXES)}), .jsonl, -, or a picture for a still")
+
+
+@contextlib.contextmanager
+def _video(path: Path) -> Iterator[Output]:
+    with VideoWriter(path) as writer:
+        yield lambda shot: writer.write(shot.drawn(), shot.time)
+
+
+@contextlib.contextmanager
+def _json_lines(path: Path) -> Iterator[Output]:
+    def write(shot: Shot) -> None:
+        tracks = [
+            {"name": track.name, "id": track.id, "confidence": round(track.confidence, 3)}
+            | {"corners": track.corners.tolist(), "homography": track.homography.tolist()}
+            | {"rotation": track.pose.rotation.tolist(), "translation": track.pose.translation.tolist()}
+            for track in shot.tracks
+        ]
+        click.echo(json.dumps({"frame": shot.number, "time": shot.time, "tracks": tracks}), file)
+
+    with click.open_file(path, "w", lazy=True) as file:
+        yield write
+
+
+@contextlib.contextmanager
+def _window(still: bool) -> Iterator[Output]:
+    def show(shot: Shot) -> None:
+        frame = shot.drawn()
+        shown.append((time.perf_counter(), shot.time))
+        (first_clock, first_time), (clock, _) = shown[0], shown[-1]
+        if len(shown) > 1:
+            draw_text(frame, f"{(len(shown) - 1) / (clock - first_clock):.0f} fps", (0, 0))
+        cv2.imshow(WINDOW, frame)
+        due = float("inf") if still else first_clock + shot.time - first_time  # a file plays at its own pace
+        while True:
+            wait = int(1000 * min(due - time.perf_counter(), 0.05))
+            if cv2.waitKey(max(wait, 1)) in QUIT_KEYS or not _is_open():
+                raise Quit
+            if time.perf_counter() >= due:
+                return
+
+    shown: deque[tuple[float, float]] = deque(maxlen=RATE_FRAMES)
+    open_window(WINDOW)
+    try:
+        yield show
+    finally:
+        cv2.destroyAllWindows()
+
+
+def open_window(title: str) -> None:
+    if sys.platform == "linux" and not _has_x_display():  # Qt would abort the process
+        raise ArFeaturesError("there is no display to open a window on: write to a file with --output")
+    try:
+        cv2.namedWindow(title, cv2.WINDOW_AUTOSIZE | cv2.WINDOW_GUI_NORMAL)
+    except cv2.error as error:
+        raise ArFeaturesError("this OpenCV has no windows: install opencv-python, or use --output") from error
+
+
+def _is_open() -> bool:
+    try:
+        return cv2.getWindowProperty(WINDOW, cv2.WND_PROP_VISIBLE) != 0
+    except cv2.error:  # Qt shuts down with its last window
+        return False
+
+
+def _has_x_display() -> bool:
+    try:
+        x11 = ctypes.CDLL("libX11.so.6")
+    except OSError:
+        return False
+    x11.XOpenDisplay.restype = ctypes.c_void_p
+    if display := x11.XOpenDisplay(None):
+        x11.XCloseDisplay(ctypes.c_void_p(display))
+    return bool(display)

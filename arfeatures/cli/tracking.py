@@ -1,0 +1,138 @@
+"""The `track` and `demo` commands."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import click
+import cv2
+import numpy as np
+
+from arfeatures import demo as bundled
+from arfeatures import images
+from arfeatures.cli import options
+from arfeatures.cli.options import PATH
+from arfeatures.cli.outputs import Quit, Shot, open_output, open_window
+from arfeatures.detect.backend import BackendName
+from arfeatures.errors import ArFeaturesError
+from arfeatures.progress import progress_bar
+from arfeatures.render.compositor import Compositor
+from arfeatures.render.draw import draw
+from arfeatures.targets.compile import compile_targets
+from arfeatures.track.camera import Camera
+from arfeatures.track.track import Track
+from arfeatures.track.tracker import Tracker
+from arfeatures.video import count_frames, read_timed_frames
+
+INTERRUPTED = 130  # the exit status after Ctrl-C
+POSTER_WINDOW = "Point the camera at this picture"
+
+Frames = Iterator[tuple[np.ndarray, float]]
+Painter = Callable[[np.ndarray, list[Track], float], np.ndarray]
+
+_output = click.option("--output", "-o", type=PATH, help="A video, a picture, .jsonl or - for poses.  [default: a window]")
+
+
+@click.command()
+@click.argument("targets", type=PATH)
+@click.argument("source")
+@_output
+@click.option("--calibration", type=PATH, help="OpenCV's calibration file.")
+@click.option("--fov", type=float, help="Vertical field of view, in degrees.  [default: estimated]")
+@click.option("--overlay", type=PATH, help="A picture, video or model to put on the targets. Needs OpenGL.")
+@click.option("--occlusion", is_flag=True, help="Keep whatever covers a target in front of the overlay.")
+@options.width
+@options.backend
+def track(
+    targets: Path,
+    source: str,
+    output: Path | None,
+    calibration: Path | None,
+    fov: float | None,
+    overlay: Path | None,
+    occlusion: bool,
+    widths: tuple[str, ...],
+    backend: BackendName,
+) -> None:
+    """Follow TARGETS (a picture, a folder or a target file) in SOURCE (a video, a camera index, a folder or a still)."""
+    if calibration and fov is not None:
+        raise ArFeaturesError("give --calibration or --fov, not both")
+    if occlusion and not overlay:
+        raise ArFeaturesError("--occlusion needs an --overlay to hide")
+    if output:
+        options.protect(output, [targets, Path(source), overlay])
+    origin = int(source) if source.isdecimal() and not Path(source).exists() else source
+    with contextlib.ExitStack() as stack:
+        frames = stack.enter_context(contextlib.closing(read_timed_frames(origin)))
+        if (first := next(frames, None)) is None:
+            raise ArFeaturesError(f"{source}: the video has no frames")
+        camera = Camera.load(calibration) if calibration else None
+        camera = camera if fov is None else Camera.from_fov(fov, images.size_of(first[0]))
+        tracker = stack.enter_context(Tracker(options.open_targets(targets, backend, widths), camera, backend))
+        paint: Painter = _draw
+        if overlay:
+            compositor = stack.enter_context(Compositor())
+            compositor.place(overlay)
+            paint = lambda frame, tracks, time: compositor.render(frame, tracks, "auto" if occlusion else None, time)  # noqa: E731
+        _run(tracker, itertools.chain([first], frames), count_frames(origin), output, paint)
+
+
+@click.command()
+@_output
+@click.option("--camera", "index", type=int, help="Track the bundled picture live, on this camera.")
+@options.backend
+def demo(output: Path | None, index: int | None, backend: BackendName) -> None:
+    """Track the bundled picture through a rendered clip, or live."""
+    if output:
+        options.protect(output, [bundled.POSTER])
+    targets = compile_targets(bundled.POSTER, bundled.POSTER_WIDTH, backend)
+    with Tracker(targets, bundled.CAMERA if index is None else None, backend) as tracker:
+        if index is None:
+            _run(tracker, bundled.clip(), bundled.FRAMES, output, _draw)
+            return
+        with contextlib.closing(read_timed_frames(index)) as frames:
+            first = next(frames)
+            click.echo(f"Print this picture, or put it on a phone, and show it to the camera: {bundled.POSTER}", err=True)
+            if output is None:
+                open_window(POSTER_WINDOW)
+                cv2.imshow(POSTER_WINDOW, images.load(bundled.POSTER))
+            _run(tracker, itertools.chain([first], frames), None, output, _draw)
+
+
+def _draw(frame: np.ndarray, tracks: list[Track], _time: float) -> np.ndarray:
+    return draw(frame, tracks)
+
+
+def _run(tracker: Tracker, frames: Frames, count: int | None, output: Path | None, paint: Painter) -> None:
+    done = tracked = 0
+    with _interruption() as interrupted, contextlib.suppress(Quit), open_output(output, count) as emit:
+        for frame, time in progress_bar(frames, count, "frame", None if output else False):
+            tracks = tracker.process(frame, time)
+            done, tracked = done + 1, tracked + bool(tracks)
+            emit(Shot(done - 1, time, tracks, functools.partial(paint, frame, tracks, time)))
+            if interrupted.is_set():
+                break
+    click.echo(f"Tracked in {tracked} of {done} frames" + (f"; wrote {output}" if output and str(output) != "-" else ""), err=True)
+    if interrupted.is_set():
+        raise SystemExit(INTERRUPTED)
+
+
+@contextlib.contextmanager
+def _interruption() -> Iterator[threading.Event]:
+    """The first Ctrl-C only sets a flag, so that the frame in hand is written whole. A second one interrupts."""
+
+    def note(*_: object) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    interrupted, before = threading.Event(), signal.signal(signal.SIGINT, note)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, before)

@@ -1,0 +1,49 @@
+"""Chooses the points that MindAR's tracker follows.
+
+Its tracker slides a 13x13 patch up to 10 pixels each way and takes the best correlation over 0.8, with no test for
+outliers. So a point is worth having only if nothing else within that reach resembles it.
+"""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+PATCH_RADIUS = 6  # pixels; MindAR's
+SEARCH_RADIUS = 10  # pixels; MindAR's
+PEAK_RADIUS = 2  # pixels within which a resemblance is the point itself
+MAX_RESEMBLANCE = (0.72, 0.82, 0.92)  # correlations, tried in turn until there are enough points
+ENOUGH_POINTS = 16
+MAX_POINTS = 48  # each costs MindAR time on every frame
+MIN_CONTRAST = 6.0  # grey levels of standard deviation in a patch
+CANDIDATES = 300
+SPACING = 0.085  # of the short side
+
+_NEAR = np.hypot(*np.mgrid[-SEARCH_RADIUS : SEARCH_RADIUS + 1, -SEARCH_RADIUS : SEARCH_RADIUS + 1]) <= PEAK_RADIUS
+
+
+def tracking_points(grey: np.ndarray, usable: np.ndarray | None) -> list[tuple[int, int]]:
+    """Pixels (x, y). `usable` is 255 where the picture is opaque."""
+    margin, reach = PATCH_RADIUS + 2, PATCH_RADIUS + SEARCH_RADIUS
+    allowed = np.zeros_like(grey)
+    allowed[margin:-margin, margin:-margin] = 255
+    if usable is not None and (opaque := allowed & cv2.erode(usable, np.ones((2 * PATCH_RADIUS + 1,) * 2, np.uint8))).max() == 255:
+        allowed = cv2.compare(opaque, 255, cv2.CMP_EQ)  # type: ignore[call-overload]
+    soft = cv2.GaussianBlur(grey, (0, 0), 0.7)  # as a camera would show it
+    corners = cv2.goodFeaturesToTrack(soft, CANDIDATES, 0.003, 4, mask=allowed, blockSize=9)
+    padded = cv2.copyMakeBorder(soft, *(SEARCH_RADIUS,) * 4, cv2.BORDER_REPLICATE)
+    rated = []
+    for x, y in [] if corners is None else corners.reshape(-1, 2).astype(int).tolist():
+        window = padded[y - PATCH_RADIUS : y + reach + SEARCH_RADIUS + 1, x - PATCH_RADIUS : x + reach + SEARCH_RADIUS + 1]
+        patch = window[SEARCH_RADIUS:-SEARCH_RADIUS, SEARCH_RADIUS:-SEARCH_RADIUS]
+        if (contrast := cv2.meanStdDev(patch)[1].item()) >= MIN_CONTRAST:
+            resemblance = cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED)[~_NEAR].max()
+            rated.append((resemblance + 1 / contrast, resemblance, x, y))
+    chosen: list[tuple[int, int]] = []
+    for limit in MAX_RESEMBLANCE:
+        for _, resemblance, x, y in sorted(rated):
+            if resemblance < limit and all(max(abs(x - u), abs(y - v)) >= SPACING * min(grey.shape) for u, v in chosen):
+                chosen.append((x, y))
+        if len(chosen) >= ENOUGH_POINTS:
+            break
+    return chosen[:MAX_POINTS]

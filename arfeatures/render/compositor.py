@@ -1,0 +1,133 @@
+"""Puts pictures, videos and models on tracked targets, with OpenGL."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, TypeAlias, TypeVar
+
+import moderngl
+import numpy as np
+
+from arfeatures import images
+from arfeatures.closing import Closing
+from arfeatures.detect.detector import Detector, FrameLike
+from arfeatures.errors import ArFeaturesError
+from arfeatures.gl.context import Device
+from arfeatures.images import ImageLike
+from arfeatures.render.content import MODEL_SUFFIXES, Model, Playback, sheet, to_bgra
+from arfeatures.render.occlusion import occlusion_mask
+from arfeatures.render.stage import Prop, Stage
+from arfeatures.track.track import Track
+from arfeatures.video import NOMINAL_INTERVAL
+
+T = TypeVar("T")
+Occlusion: TypeAlias = np.ndarray | moderngl.Texture | Literal["auto"] | None
+
+
+class Compositor(Closing):
+    """Draws a frame with content on its tracks, in a context of its own or a host's `ctx`.
+
+    Arrays are BGR. Textures, given and returned, have their first row on top unless `bottom_up`.
+    """
+
+    def __init__(self, ctx: moderngl.Context | None = None, *, bottom_up: bool = False) -> None:
+        self._device = device = Device(ctx)
+        self._stage = stage = device.run(Stage, device.ctx, bottom_up)
+        self._reader = Detector("cpu")
+        self._texture_reader = reader = Detector(ctx=ctx, max_features=1, bottom_up=bottom_up) if ctx else self._reader
+        self._hosted, self._time, self._lock = ctx is not None, 0.0, threading.Lock()
+        self._playing: dict[str | None, Playback] = {}
+        playing = self._playing
+
+        def release() -> None:
+            for owned in (*playing.values(), reader):
+                owned.close()
+            device.close(stage.release)
+
+        self._close_with(release, when_collected=ctx is None)
+
+    def place(self, content: ImageLike | Model | None, on: str | None = None) -> None:
+        """Show a picture, a video file or a model on the target named `on`, or else on all others. None clears it.
+
+        Pictures and videos are stretched over the target.
+        """
+        self._check_open()
+        playback = None
+        if isinstance(content, str | os.PathLike) and (suffix := Path(content).suffix.lower()) not in images.SUFFIXES:
+            if suffix in MODEL_SUFFIXES:
+                content = Model(content)
+            else:
+                playback = Playback(Path(content))
+                content = playback.frame
+        meshes = [] if content is None else content.meshes if isinstance(content, Model) else [sheet(images.load(content))]
+        with self._lock:
+            self._device.run(self._stage.set_prop, on, meshes, isinstance(content, Model))
+            if replaced := self._playing.pop(on, None):
+                replaced.close()
+            if playback:
+                self._playing[on] = playback
+
+    def render(
+        self, frame: FrameLike, tracks: Sequence[Track], occlusion: Occlusion = None, timestamp: float | None = None
+    ) -> np.ndarray:
+        """The composite as a BGR array.
+
+        `occlusion` marks what stays in front: a mask of any size (bool, 0 to 1, or 0 to 255), or "auto" to derive
+        one from where the frame differs from the targets. `timestamp`, in seconds, paces videos.
+        """
+        return self._compose(frame, tracks, occlusion, timestamp, self._stage.read)
+
+    def render_texture(
+        self, frame: FrameLike, tracks: Sequence[Track], occlusion: Occlusion = None, timestamp: float | None = None
+    ) -> moderngl.Texture:
+        """The composite as an RGBA texture of the host's context. It stays the compositor's, which reuses it."""
+        self._check_hosted()
+        return self._compose(frame, tracks, occlusion, timestamp, lambda: self._stage.result.texture)
+
+    def render_to(
+        self,
+        framebuffer: moderngl.Framebuffer,
+        frame: FrameLike,
+        tracks: Sequence[Track],
+        occlusion: Occlusion = None,
+        timestamp: float | None = None,
+    ) -> None:
+        """Fill a framebuffer's viewport with the composite, upright as a window shows it: pass `ctx.screen`."""
+        self._check_hosted()
+        self._compose(frame, tracks, occlusion, timestamp, lambda: self._stage.show(framebuffer))
+
+    def _check_hosted(self) -> None:
+        if not self._hosted:
+            raise ArFeaturesError("drawing to a texture or a window needs your context: pass it as ctx=")
+
+    def _compose(
+        self, frame: FrameLike, tracks: Sequence[Track], occlusion: Occlusion, timestamp: float | None, finish: Callable[[], T]
+    ) -> T:
+        self._check_open()
+        frame = self._texture_reader.read(frame)
+        if isinstance(occlusion, str):
+            if occlusion != "auto":
+                raise ArFeaturesError(f"occlusion is a mask, 'auto' or None, not {occlusion!r}")
+            occlusion = occlusion_mask(frame, tracks, self._reader if isinstance(frame, np.ndarray) else self._texture_reader)
+        mask = None if occlusion is None else self._texture_reader.read(occlusion)
+        if isinstance(mask, np.ndarray):
+            mask = images.to_mask(mask)
+        background = to_bgra(frame) if isinstance(frame, np.ndarray) else frame
+
+        def paint() -> T:
+            self._time = self._time + NOMINAL_INTERVAL if timestamp is None else timestamp
+            placed: list[tuple[Track, Prop]] = []
+            for track in tracks:
+                key = track.name if track.name in self._stage.props else None
+                if prop := self._stage.props.get(key):
+                    if key in self._playing:
+                        prop.show(self._playing[key].frame_at(self._time))
+                    placed.append((track, prop))
+            self._stage.draw(background, placed, mask)
+            return finish()
+
+        with self._lock:
+            return self._device.run(paint)

@@ -1,0 +1,76 @@
+"""Pictures of features, targets and pyramids, as BGR arrays."""
+
+from __future__ import annotations
+
+import textwrap
+
+import cv2
+import numpy as np
+
+from arfeatures import geometry, images
+from arfeatures.detect.features import Features, Inspection
+from arfeatures.render.draw import GREEN, ORANGE, draw_text
+from arfeatures.targets.quality import Quality
+from arfeatures.targets.target import Target
+from arfeatures.targets.views import POSITION_SCALE, to_units
+
+PANEL_SIDE = 480  # pixels
+MAX_FIGURE_SIDE = 1000  # pixels
+
+
+def features_figure(features: Features) -> np.ndarray:
+    """Each feature as a circle of its size, with a spoke at its angle."""
+    blank = np.zeros(features.xy.max(axis=0, initial=15).astype(int)[::-1] + 16, np.uint8)
+    grey = blank if features.image is None else features.image
+    factor = min(1, MAX_FIGURE_SIDE / max(grey.shape))
+    figure = images.to_bgr(images.resize(grey, images.scaled_size(images.size_of(grey), factor)))
+    for centre, spoke in zip(16 * factor * features.xy, 16 * 1.4 * factor * features.axes()[:, :, 0], strict=True):
+        start, end = np.rint([centre, centre + spoke]).astype(int).tolist()
+        cv2.circle(figure, start, round(float(np.hypot(*spoke))), GREEN, 1, cv2.LINE_AA, 4)
+        cv2.line(figure, start, end, GREEN, 1, cv2.LINE_AA, 4)
+    return figure
+
+
+def target_figure(target: Target) -> np.ndarray:
+    """The picture with its features, beside its heatmap."""
+    picture = _panel(target.picture.bgr())
+    dotted, to_pixels = picture.copy(), np.linalg.inv(to_units(images.size_of(picture)))
+    for point in geometry.transform(to_pixels, target.features["place"] / POSITION_SCALE).round().astype(int).tolist():
+        cv2.circle(dotted, point, 2, (0, 0, 0), -1, cv2.LINE_AA)
+        cv2.circle(dotted, point, 1, GREEN, -1, cv2.LINE_AA)
+    return np.hstack([dotted, heatmap_figure(picture, target.quality)])
+
+
+def heatmap_figure(picture: np.ndarray, quality: Quality) -> np.ndarray:
+    """Bright where the picture has usable detail."""
+    picture = _panel(picture)
+    heat = images.resize(np.rint(255 * quality.heatmap).astype(np.uint8), images.size_of(picture))
+    grey = images.to_bgr(images.to_grey(picture))
+    return cv2.addWeighted(cv2.applyColorMap(heat, cv2.COLORMAP_INFERNO), 0.8, grey, 0.2, 0)
+
+
+def captioned(figure: np.ndarray, lines: list[str]) -> np.ndarray:
+    wrapped = [part for line in lines for part in textwrap.wrap(line, max(figure.shape[1] // 7, 8))]
+    strips = [np.zeros((20, figure.shape[1], 3), np.uint8) for _ in wrapped]
+    for strip, line in zip(strips, wrapped, strict=True):
+        draw_text(strip, line, (4, 20))
+    return np.vstack([figure, *strips])
+
+
+def pyramid_figure(inspection: Inspection) -> np.ndarray:
+    """The differences of Gaussians, an octave to a row, with the extrema kept in each."""
+    rows = []
+    for octave, layers in enumerate(inspection.differences):
+        size = images.scaled_size(layers.shape[:0:-1], MAX_FIGURE_SIDE / len(layers) / max(layers.shape[1:]))
+        shades = (128 + layers * 40 / (layers.std() + 1e-6)).clip(0, 255).astype(np.uint8)
+        tiles = [images.to_bgr(images.resize(shade, size)) for shade in shades]
+        for x, y, layer, _ in inspection.extrema[inspection.extrema[:, 3] == octave].tolist():
+            point = (int((x + 0.5) * size[0] / layers.shape[2]), int((y + 0.5) * size[1] / layers.shape[1]))
+            cv2.circle(tiles[layer], point, 1 + octave // 2, ORANGE, -1, cv2.LINE_AA)
+        rows.append(np.hstack(tiles))
+    return np.vstack([images.resize(row, images.size_of(rows[0])) for row in rows])
+
+
+def _panel(picture: np.ndarray) -> np.ndarray:
+    size = images.size_of(picture)
+    return images.resize(picture, images.scaled_size(size, PANEL_SIDE / max(size)))

@@ -1,0 +1,80 @@
+"""Our results as HTML, for Jupyter. Users' text is escaped."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import itertools
+from collections.abc import Iterable
+from html import escape
+
+import cv2
+import numpy as np
+
+from arfeatures import images
+from arfeatures.detect.features import Features, Inspection
+from arfeatures.render import figures
+from arfeatures.targets.target import Target
+from arfeatures.targets.target_set import TargetSet
+from arfeatures.track.track import Track
+
+THUMBNAIL_SIDE = 72  # pixels
+MAX_ROWS = 40
+
+
+@functools.singledispatch
+def to_html(result: object) -> str:
+    raise NotImplementedError(type(result))
+
+
+@to_html.register
+def _features(features: Features) -> str:
+    return f"<p>{len(features)} features</p>{_picture(figures.features_figure(features))}"
+
+
+@to_html.register
+def _inspection(inspection: Inspection) -> str:
+    title = f"<p>Differences of Gaussians in {len(inspection.differences)} octaves, finest first, with their extrema</p>"
+    return title + _picture(figures.pyramid_figure(inspection)) + _features(inspection.features)
+
+
+@to_html.register
+def _target(target: Target) -> str:
+    advice = "".join(f"<li>{escape(line)}</li>" for line in target.quality.advice)
+    title = f"<p><b>{_texts(target.name)[0]}</b> scores {target.quality.score} of 100</p>"
+    return f"{title}{_picture(figures.target_figure(target))}<ul>{advice}</ul>"
+
+
+@to_html.register
+def _target_set(targets: TargetSet) -> str:
+    rows = [
+        [_thumbnail(t), *_texts(t.name, "{}x{}".format(*t.size), f"{t.width:g}", t.quality.score, " ".join(t.quality.advice))]
+        for t in itertools.islice(targets.values(), MAX_ROWS)
+    ]
+    more = f"<p>and {len(targets) - MAX_ROWS} more</p>" * (len(targets) > MAX_ROWS)
+    return _table(["", "name", "pixels", "width", "score", "advice"], rows) + more
+
+
+@to_html.register
+def _track(track: Track) -> str:
+    numbers = (np.round(v, digits).tolist() for v, digits in ((track.pose.translation, 3), (track.corners, 1)))
+    row = [_thumbnail(track.target), *_texts(track.name, track.id, f"{track.confidence:.2f}", *numbers)]
+    return _table(["", "name", "id", "confidence", "translation", "corners"], [row])
+
+
+def _texts(*values: object) -> list[str]:
+    # MathJax would otherwise typeset what lies between two dollar signs.
+    return [f'<span class="tex2jax_ignore mathjax_ignore">{escape(str(value))}</span>' for value in values]
+
+
+def _table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
+    return f"<table><tr>{''.join(f'<th>{head}</th>' for head in heads)}</tr>{body}</table>"
+
+
+def _thumbnail(target: Target) -> str:
+    return _picture(images.resize(target.picture.bgr(), images.scaled_size(target.size, THUMBNAIL_SIDE / max(target.size))))
+
+
+def _picture(bgr: np.ndarray) -> str:
+    return f'<img src="data:image/jpeg;base64,{base64.b64encode(cv2.imencode(".jpg", bgr)[1].tobytes()).decode()}">'

@@ -1,0 +1,96 @@
+"""Sets of targets."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from arfeatures.displayable import Displayable
+from arfeatures.errors import ArFeaturesError
+from arfeatures.targets import arf
+from arfeatures.targets.picture import SIGNATURE_SIDE
+from arfeatures.targets.target import Target, check_count
+
+LOOKALIKE_CORRELATION = 0.5  # of signatures
+_SIGNATURES_AT_ONCE = 1000
+
+
+class TargetSet(Mapping[str, Target], Displayable):
+    """Targets by name, in order. It never changes: `|` and `without` give new sets."""
+
+    def __init__(self, targets: Iterable[Target] = ()) -> None:
+        self._targets: dict[str, Target] = {}
+        for target in targets:
+            if target.name in self._targets:
+                raise ArFeaturesError(f"two targets are named {target.name!r}: drop one with .without(), or rename it")
+            self._targets[target.name] = target
+        check_count(len(self))
+
+    def __getitem__(self, name: str) -> Target:
+        return self._targets[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._targets)
+
+    def __len__(self) -> int:
+        return len(self._targets)
+
+    def __repr__(self) -> str:
+        return f"TargetSet({', '.join(map(repr, list(self)[:8]))}{f', ... {len(self)} in all' * (len(self) > 8)})"
+
+    def __or__(self, other: TargetSet) -> TargetSet:
+        """Both sets' targets, in order. Those of .mind files, whose names are only indices, are numbered on."""
+        if not isinstance(other, TargetSet):
+            return NotImplemented
+        added = list(other.values())
+        if any(name in self for name in other) and all(t.mind_entry and t.name.isdecimal() for t in added):
+            first = max(len(self), *(int(name) + 1 for name in self if name.isdecimal()))
+            added = [dataclasses.replace(target, name=str(first + i)) for i, target in enumerate(added)]
+        return TargetSet([*self.values(), *added])
+
+    def without(self, *names: str) -> TargetSet:
+        for name in names:
+            if name not in self:
+                raise ArFeaturesError(f"there is no target named {name!r}")
+        return TargetSet(target for name, target in self.items() if name not in names)
+
+    def lookalikes(self) -> list[tuple[str, str]]:
+        """The pairs of targets that share much of their layout."""
+        names, pairs = list(self), []
+        for start in range(0, len(self), _SIGNATURES_AT_ONCE):
+            alike = self._signatures[start : start + _SIGNATURES_AT_ONCE] @ self._signatures[start:].T
+            rows, columns = np.nonzero(np.triu(alike > LOOKALIKE_CORRELATION, 1))
+            pairs += [(names[start + row], names[start + column]) for row, column in zip(rows, columns, strict=True)]
+        return pairs
+
+    def lookalikes_of(self, target: Target) -> list[Target]:
+        correlations = np.einsum("ij,j->i", self._signatures, _unit_signatures([target])[0])
+        alike = zip(self.values(), (correlations > LOOKALIKE_CORRELATION).tolist(), strict=True)
+        return [other for other, is_alike in alike if is_alike and other is not target]
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write an .arf file, or MindAR's format if the name ends in .mind. The old file stays until all is written."""
+        if Path(path).suffix.lower() == ".mind":
+            self.export_mind(path)
+        else:
+            arf.write(self.values(), path)
+
+    def export_mind(self, path: str | os.PathLike) -> None:
+        """Write a file for MindAR 1.2. A target's index there is its position in this set."""
+        from arfeatures import mindar  # it builds on this module
+
+        mindar.write(self, path)
+
+    @functools.cached_property
+    def _signatures(self) -> np.ndarray:
+        return _unit_signatures(self.values())
+
+
+def _unit_signatures(targets: Iterable[Target]) -> np.ndarray:
+    rows = np.array([target.signature for target in targets], np.float32).reshape(-1, SIGNATURE_SIDE**2)
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
