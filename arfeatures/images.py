@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import os
 import re
 import warnings
@@ -10,7 +12,7 @@ from typing import Literal, TypeAlias
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from arfeatures.errors import ArFeaturesError
 from arfeatures.files import replacing
@@ -30,7 +32,7 @@ def load(image: ImageLike, color: Color = "bgr") -> np.ndarray:
 
 
 def load_reduced(image: ImageLike, color: Color, needed_side: int | None) -> tuple[np.ndarray, Size]:
-    """Like `load`, but a JPEG may come at a fraction of its size, down to `needed_side`. Also gives the full size."""
+    """Like `load`, but a file may come at a fraction of its size, down to `needed_side`. Also gives the full size."""
     if color not in ("bgr", "rgb"):
         raise ArFeaturesError(f"color must be 'bgr' or 'rgb', not {color!r}")
     if isinstance(image, np.ndarray):
@@ -108,19 +110,25 @@ def _check_pixel_count(size: Size) -> None:
 
 
 def _from_pillow(image: Image.Image, needed_side: int | None) -> tuple[np.ndarray, Size]:
-    size = image.size
+    size, profile = image.size, image.info.get("icc_profile")
     _check_pixel_count(size)
     if needed_side:
         image.draft(None, scaled_size(size, needed_side / max(size)))
-    if image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
-        size = size[::-1]
-    image = ImageOps.exif_transpose(image)
+    if orientation := image.getexif().get(ExifTags.Base.Orientation):
+        image, size = ImageOps.exif_transpose(image), size[::-1] if orientation in _QUARTER_TURNS else size
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
         return _from_array(np.asarray(image).astype(np.uint16), "rgb"), size
-    if image.mode != "F":
-        mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
-        image = image if image.mode == mode else image.convert(mode)
-    return _from_array(np.asarray(image), "rgb"), size
+    if image.mode == "F":
+        return _from_array(np.asarray(image), "rgb"), size
+    mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
+    if image.mode not in (mode, "CMYK"):
+        image = image.convert(mode)
+    if profile and mode != "L":
+        if needed_side and max(image.size) > needed_side:  # colour management costs more than decoding
+            image = image.resize(scaled_size(size, needed_side / max(size)), Image.Resampling.HAMMING, reducing_gap=2)
+        with contextlib.suppress(ImageCms.PyCMSError):  # as in browsers, a broken profile is ignored
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode) or image
+    return _from_array(np.asarray(image if image.mode == mode else image.convert(mode)), "rgb"), size
 
 
 def _from_array(pixels: np.ndarray, color: Color) -> np.ndarray:

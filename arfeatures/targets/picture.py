@@ -41,6 +41,8 @@ class Picture:
             pixels = cv2.multiply(pixels, images.to_bgr(images.resize(mask, images.size_of(pixels))), scale=1 / 255)
             opacity = cv2.imencode(".png", images.resize(mask, size), [cv2.IMWRITE_PNG_COMPRESSION, 6])[1].tobytes()
         options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+        # Full colour resolution: MindAR's grey is the channels' mean, which depends on it.
+        options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
         return cls(size, cv2.imencode(".jpg", images.to_bgr(images.resize(pixels, size)), options)[1].tobytes(), opacity)
 
     @property

@@ -1,0 +1,117 @@
+import cv2
+import numpy as np
+import pytest
+from scipy.spatial import cKDTree
+
+import arfeatures as ar
+from arfeatures.detect import layout
+from tests.scenes import artwork
+
+FORMS = {"cpu": ("cpu", None), "fragment": ("gl", "fragment"), "compute": ("gl", "compute")}
+
+
+@pytest.fixture(scope="module", params=FORMS)
+def detector(request):
+    backend, shaders = FORMS[request.param]
+    with ar.Detector(backend, shaders=shaders) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize("octave", range(5))
+def test_blobs_are_found_within_a_tenth_of_a_pixel_without_bias(detector, octave):
+    rng, step, errors = np.random.default_rng(octave), 2**octave, []
+    y, x = np.mgrid[: 41 * step + 1, : 43 * step + 2]
+    for trial in range(24):
+        centre, sigma = (20 + rng.random(2)) * step, rng.uniform(1.5, 2.3) * step
+        blob = 230 * np.exp(-((x - centre[0]) ** 2 + (y - centre[1]) ** 2) / (2 * sigma**2))
+        found = detector.inspect(np.rint(10 + blob if trial % 2 else 245 - blob).astype(np.uint8))
+        best = found.features.response.argmax()
+        assert found.extrema[best, 3] == octave
+        assert found.features.size[best] / 2 == pytest.approx(sigma, rel=0.12)
+        errors.append(found.features.xy[best] - centre)
+    assert np.linalg.norm(errors, axis=1).max() < 0.1
+    assert np.abs(np.mean(errors, axis=0)).max() < 0.02
+
+
+@pytest.mark.parametrize("size", [(640, 480), (333, 257), (1281, 97), (50, 611)])
+def test_backends_agree_stage_by_stage(detector, poster, size):
+    image = cv2.resize(poster, size, interpolation=cv2.INTER_AREA)
+    ours, oracle = detector.inspect(image), ar.Detector("cpu").inspect(image)
+    for found, expected in zip(ours.gaussians + ours.differences, oracle.gaussians + oracle.differences, strict=True):
+        np.testing.assert_allclose(found, expected, atol=2e-3)
+    distance, twin = cKDTree(ours.features.xy).query(oracle.features.xy)
+    same = distance < 0.05
+    assert len(same) > 100 and same.mean() >= 0.98
+    assert (ours.extrema[twin] == oracle.extrema)[same].all()
+    np.testing.assert_allclose(ours.neighbourhoods[twin][same], oracle.neighbourhoods[same], atol=0.1)
+    assert np.abs(ours.patches[twin].astype(int) - oracle.patches)[same].mean() < 0.1
+    assert np.quantile((ours.features.descriptors[twin] * oracle.features.descriptors).sum(1)[same], 0.02) > 0.99
+
+
+def test_pyramid_levels_are_gaussian_blurs_of_the_frame(detector, poster):
+    grey = cv2.cvtColor(poster, cv2.COLOR_BGR2GRAY)
+    for octave, levels in enumerate(detector.inspect(grey).gaussians[:3]):
+        for level, found in enumerate(levels):
+            sigma = np.sqrt((layout.level_sigma(level) * 2**octave) ** 2 - layout.FRAME_SIGMA**2)
+            expected = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma)[:: 2**octave, :: 2**octave]
+            assert np.abs(found - expected)[12:-12, 12:-12].mean() < 0.1
+
+
+def test_neighbourhoods_are_the_pyramids_own_values(detector, poster):
+    found = detector.inspect(poster)
+    for (x, y, layer, octave), block in zip(found.extrema, found.neighbourhoods, strict=True):
+        expected = found.differences[octave][layer - 1 : layer + 2, y - 1 : y + 2, x - 1 : x + 2]
+        np.testing.assert_allclose(block, expected, atol=0.06)
+        assert expected[1, 1, 1] in (expected.max(), expected.min())
+    assert found.localization_source.count("uniform sampler2D dog") == len(found.differences)
+
+
+def test_descriptors_match_across_rotation_and_scale_as_opencv_would_use_them(detector, poster):
+    matrix = cv2.getRotationMatrix2D((400, 300), 70, 0.7)
+    (first, a), (second, b) = (detector.detectAndCompute(i, None) for i in (poster, cv2.warpAffine(poster, matrix, (800, 600))))
+    pairs = [(first[m.queryIdx], second[m.trainIdx]) for m in cv2.BFMatcher(cv2.NORM_L2, True).match(a, b)]
+    right = [(p, q) for p, q in pairs if np.linalg.norm(matrix @ (*p.pt, 1) - q.pt) < 2]
+    assert len(right) > 350 and len(right) > 0.8 * len(pairs)
+    assert np.median([(p.angle - q.angle) % 360 for p, q in right]) == pytest.approx(70, abs=1)
+
+
+def test_edges_and_flat_frames_give_no_features(detector):
+    edge = np.zeros((200, 200), np.uint8)
+    edge[:, 100:] = 200
+    for image in (edge, edge * 0, np.zeros((1, 1), np.uint8), np.zeros((3, 500), np.uint8)):
+        assert len(detector.detect(image)) == 0
+    assert detector.detectAndCompute(edge, None) == ((), None)
+
+
+def test_mask_confines_features(detector, poster):
+    mask = np.zeros(poster.shape[:2], np.uint8)
+    mask[100:400, 200:500] = 255
+    xy = detector.detect(poster, mask).xy
+    assert len(xy) > 200 and (xy > (190, 90)).all() and (xy < (510, 410)).all()
+    with pytest.raises(ar.ArFeaturesError, match="mask's shape"):
+        detector.detect(poster, mask[1:])
+
+
+def test_features_spread_to_the_dim_half():
+    image = artwork(3, (800, 600))
+    image[:, 400:] //= 8
+    features = ar.Detector("cpu", 400).detect(image)
+    assert len(features) == 400 and (features.xy[:, 0] > 400).mean() > 0.2
+
+
+def test_a_frame_size_seen_before_allocates_and_compiles_nothing(host, poster, monkeypatch):
+    with ar.Detector(ctx=host) as detector:
+        detector.detect(poster)
+        for maker in ("texture", "framebuffer", "program", "compute_shader", "buffer", "vertex_array"):
+            monkeypatch.setattr(host, maker, lambda *_, **__: pytest.fail("allocated"), raising=False)
+        assert len(detector.detect(poster[::-1])) == 1000
+        monkeypatch.undo()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [({"backend": "cuda"}, "backend must be"), ({"max_features": 0}, "max_features"), ({"ctx": 3}, "moderngl.Context")],
+)
+def test_bad_settings_are_named(arguments, cause):
+    with pytest.raises(ar.ArFeaturesError, match=cause):
+        ar.Detector(**arguments)
