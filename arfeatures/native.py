@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import functools
+import multiprocessing
 import os
+import subprocess
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 
 MAX_THREADS = 8  # beyond this, waking a thread costs more than its share of a frame
 CORES = min(MAX_THREADS, numba.config.NUMBA_NUM_THREADS)
@@ -18,8 +25,9 @@ Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 #: A loop that Python calls. It is cached on disk and releases the GIL.
 jit: Compiler = numba.njit(cache=True, nogil=True, **_OPTIONS)
-#: A helper that only other compiled loops call. Leaving out its Python wrapper shortens the first start.
-helper: Compiler = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+#: A helper that only other compiled loops call. It cannot allocate, and so keeps no reference counts, over which
+#: threads would contend. Leaving out its Python wrapper shortens the first start.
+helper: Compiler = numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 
 
 @functools.cache
@@ -38,5 +46,24 @@ def in_bands(loop: Callable[..., None], count: int, min_band: int, *arguments: A
         other.result()
 
 
+class _FirstStart(event.Listener):
+    """Compiling every loop takes a while, once. When that begins, a second process takes on the later half."""
+
+    process: subprocess.Popen | None = None
+
+    def on_start(self, compiling: event.Event) -> None:
+        ours = compiling.data["dispatcher"].py_func.__module__.startswith("arfeatures.detect")
+        alone = multiprocessing.parent_process() is None and not hasattr(sys, "frozen")
+        if ours and alone and CORES > 1 and self.process is None:
+            command, quiet = [sys.executable, "-m", "arfeatures.warm_up"], subprocess.DEVNULL
+            with contextlib.suppress(OSError):  # then this process compiles it all
+                self.process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, cwd=Path(__file__).parents[1])
+                atexit.register(self.process.terminate)
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstStart())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork

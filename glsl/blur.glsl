@@ -13,9 +13,9 @@ vec4 kernel(ivec2 at) {
     sum += {{ weight }} * ({{ shifted("row", reach, -loop.index) }} + {{ shifted("row", reach, loop.index) }});
     {% endfor %}
 {% else %}
-    vec4 sum = {{ weights[0] }} * image_quad({{ level }}, at);
+    vec4 sum = {{ weights[0] }} * image_column({{ level }}, at);
     {% for weight in weights[1:] %}
-    sum += {{ weight }} * (image_quad({{ level }}, at - ivec2(0, {{ loop.index }})) + image_quad({{ level }}, at + ivec2(0, {{ loop.index }})));
+    sum += {{ weight }} * (image_column({{ level }}, at - ivec2(0, {{ loop.index }})) + image_column({{ level }}, at + ivec2(0, {{ loop.index }})));
     {% endfor %}
 {% endif %}
     return sum;

@@ -1,57 +1,59 @@
 // The strongest scale-space extremum of each quad that passes the contrast and edge tests.
 // Gives (response, 4 * (layer - 1) + position in the quad); the response is 0 where there is none.
-{% from "packing.glsl" import levels, shifted %}
+{% from "packing.glsl" import levels %}
 {{ levels("dog", layer_count) }}
 uniform ivec2 size;  // of the octave, without padding
 
-vec4 above(vec4 a, vec4 b) { return vec4(greaterThan(a, b)); }
-vec4 max3(vec4 a, vec4 b, vec4 c) { return max(a, max(b, c)); }
-vec4 min3(vec4 a, vec4 b, vec4 c) { return min(a, min(b, c)); }
-
-struct Row { vec4 left, centre, right; };
-struct Block { Row up, middle, down; vec4 highest, lowest; };
+// A quad, and the samples to its left and right. Quads here straddle two texels, so that two reads give all six.
+struct Row { vec4 quad; vec2 ends; };
 
 Row row_at(int layer, ivec2 at) {
-    vec4 quads[3] = vec4[](dog_quad(layer, at - ivec2(1, 0)), dog_quad(layer, at), dog_quad(layer, at + ivec2(1, 0)));
-    return Row({{ shifted("quads", 1, -1) }}, quads[1], {{ shifted("quads", 1, 1) }});
+    vec4 first = dog_column(layer, at), second = dog_column(layer, ivec2(min(at.x + 1, dog_quads().x - 1), at.y));
+    return Row(vec4(first.zw, second.xy), vec2(first.y, second.z));
 }
 
-vec4 highest(Row row) { return max3(row.left, row.centre, row.right); }
-vec4 lowest(Row row) { return min3(row.left, row.centre, row.right); }
+vec4 left(Row row) { return vec4(row.ends.x, row.quad.xyz); }
+vec4 right(Row row) { return vec4(row.quad.yzw, row.ends.y); }
+vec4 above(vec4 a, vec4 b) { return vec4(greaterThan(a, b)); }
 
-Block block_at(int layer, ivec2 at) {
-    Row up = row_at(layer, at - ivec2(0, 1)), middle = row_at(layer, at), down = row_at(layer, at + ivec2(0, 1));
-    return Block(up, middle, down, max3(highest(up), highest(middle), highest(down)),
-                 min3(lowest(up), lowest(middle), lowest(down)));
+{% for pick in ("max", "min") %}
+Row {{ pick }}_of(Row a, Row b, Row c) {
+    return Row({{ pick }}(a.quad, {{ pick }}(b.quad, c.quad)), {{ pick }}(a.ends, {{ pick }}(b.ends, c.ends)));
 }
+vec4 {{ pick }}_across(Row row) { return {{ pick }}(row.quad, {{ pick }}(left(row), right(row))); }
+{% endfor %}
 
-vec4 responses(Block finer, Block own, Block coarser) {
-    vec4 value = own.middle.centre;
-    // Of equal neighbours the first wins, so a blob midway between samples is found once.
-    vec4 maximum = step(max3(finer.highest, own.highest, coarser.highest), value)
-                 * above(value, max3(highest(own.up), own.middle.left, vec4({{ min_response }})));
-    vec4 minimum = step(value, min3(finer.lowest, own.lowest, coarser.lowest))
-                 * above(min3(lowest(own.up), own.middle.left, vec4(-{{ min_response }})), value);
-    vec4 xx = own.middle.left + own.middle.right - 2.0 * value;
-    vec4 yy = own.up.centre + own.down.centre - 2.0 * value;
-    vec4 xy = 0.25 * (own.up.left + own.down.right - own.up.right - own.down.left);
-    return value * (maximum + minimum) * above({{ edge_limit }} * (xx * yy - xy * xy), (xx + yy) * (xx + yy));
+// 1 for the samples that are blobs and not edges. Of equal neighbours the first wins.
+vec4 is_blob(Row up, Row middle, Row down) {
+    vec4 value = middle.quad;
+    vec4 xx = left(middle) + right(middle) - 2.0 * value, yy = up.quad + down.quad - 2.0 * value;
+    vec4 xy = 0.25 * (left(up) + right(down) - right(up) - left(down));
+    vec4 apart = (left(middle) - value) * (left(up) - value) * (up.quad - value) * (right(up) - value);
+    return above({{ edge_limit }} * (xx * yy - xy * xy), (xx + yy) * (xx + yy)) * vec4(notEqual(apart, vec4(0.0)));
 }
 
 vec4 kernel(ivec2 at) {
-    vec4 x = vec4(4 * at.x) + vec4(0, 1, 2, 3);
+    vec4 x = vec4(4 * at.x + {{ stagger }}) + vec4(0, 1, 2, 3);
     vec4 inside = step(float({{ margin }}), x) * above(vec4(size.x - {{ margin }}), x)
                 * float(at.y >= {{ margin }} && at.y < size.y - {{ margin }});
+    Row up, middle, down;
 {% for layer in range(layer_count) %}
-    Block layer{{ layer }} = block_at({{ layer }}, at);
+    up = row_at({{ layer }}, at - ivec2(0, 1)), middle = row_at({{ layer }}, at), down = row_at({{ layer }}, at + ivec2(0, 1));
+    Row highest{{ layer }} = max_of(up, middle, down), lowest{{ layer }} = min_of(up, middle, down);
+    {% if not loop.first and not loop.last %}
+    vec4 blobs{{ layer }} = middle.quad * inside * is_blob(up, middle, down);
+    {% endif %}
 {% endfor %}
-    vec2 best = vec2(0.0);
+
+    vec2 best = vec2({{ min_response }}, -1.0);
     vec4 found;
 {% for layer in range(1, layer_count - 1) %}
-    found = inside * responses(layer{{ layer - 1 }}, layer{{ layer }}, layer{{ layer + 1 }});
+    found = blobs{{ layer }};
+    found *= step(max_across(max_of(highest{{ layer - 1 }}, highest{{ layer }}, highest{{ layer + 1 }})), found) * above(found, vec4(0.0))
+           + step(found, min_across(min_of(lowest{{ layer - 1 }}, lowest{{ layer }}, lowest{{ layer + 1 }}))) * above(vec4(0.0), found);
     {% for i in range(4) %}
-    if (abs(found[{{ i }}]) > abs(best.x)) best = vec2(found[{{ i }}], {{ 4 * (layer - 1) + i }});
+    best = abs(found[{{ i }}]) > abs(best.x) ? vec2(found[{{ i }}], {{ 4 * (layer - 1) + i }}) : best;
     {% endfor %}
 {% endfor %}
-    return vec4(best, 0.0, 0.0);
+    return best.y < 0.0 ? vec4(0.0) : vec4(best, 0.0, 0.0);
 }

@@ -9,11 +9,16 @@ ivec2 {{ name }}_quads() {
     return textureSize({{ name }}, 0) / ivec2({{ count }}, 1);
 }
 
-vec4 {{ name }}_quad(int level, ivec2 at) {
+// For a quad that is known to lie between the level's left and right edges.
+vec4 {{ name }}_column(int level, ivec2 at) {
     ivec2 quads = {{ name }}_quads();
-    ivec2 inside = clamp(at, ivec2(0), quads - 1);
-    vec4 quad = texelFetch({{ name }}, inside + ivec2(level * quads.x, 0), 0);
-    return at.x < 0 ? quad.xxxx : at.x >= quads.x ? quad.wwww : quad;
+    return texelFetch({{ name }}, ivec2(at.x + level * quads.x, clamp(at.y, 0, quads.y - 1)), 0);
+}
+
+vec4 {{ name }}_quad(int level, ivec2 at) {
+    int last = {{ name }}_quads().x - 1;
+    vec4 quad = {{ name }}_column(level, ivec2(clamp(at.x, 0, last), at.y));
+    return at.x < 0 ? quad.xxxx : at.x > last ? quad.wwww : quad;
 }
 
 float {{ name }}_sample(int level, ivec2 pixel) {

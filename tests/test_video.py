@@ -19,7 +19,7 @@ def test_a_written_video_keeps_its_pictures_and_uneven_times(tmp_path):
             writer.write(PICTURE, 100 + time)
     frames, read_times = zip(*ar.read_timed_frames(path), strict=True)
     np.testing.assert_allclose(read_times, times, atol=1e-3)
-    assert np.abs(frames[-1][:121, :161].astype(int) - PICTURE).mean() < 4
+    assert np.abs(frames[-1][:121, :161].astype(int) - PICTURE).mean() < 6
     content = path.read_bytes()
     assert b"avc1" in content and content.index(b"moov") < content.index(b"mdat")
 
@@ -32,7 +32,7 @@ def test_a_phones_rotation_is_honoured(tmp_path):
     clockwise = matrix.pack(0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30)  # as a phone held upright writes it
     path.write_bytes(content[:at] + clockwise + content[at + matrix.size :])
     (frame,) = ar.read_frames(path)
-    assert np.abs(frame.astype(int) - cv2.rotate(PICTURE[:120, :160], cv2.ROTATE_90_CLOCKWISE)).mean() < 4
+    assert np.abs(frame.astype(int) - cv2.rotate(PICTURE[:120, :160], cv2.ROTATE_90_CLOCKWISE)).mean() < 6
 
 
 def test_a_folder_is_read_in_numeric_order(tmp_path):

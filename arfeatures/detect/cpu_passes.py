@@ -14,21 +14,23 @@ from arfeatures.detect.layout import (
     PATCH_SAMPLES,
     RING_RADII,
     SPOKES,
+    STAGGER,
 )
 from arfeatures.native import helper, jit
 
 _RADII = np.array([len(weights) - 1 for weights in BLURS])
 _WEIGHTS = np.array([np.pad(weights, (0, _RADII.max() + 2 - len(weights))) for weights in BLURS], np.float32)
+_PAD = _WEIGHTS.shape[1]
 _RINGS = np.outer(RING_RADII, np.exp(2j * np.pi * np.arange(SPOKES) / SPOKES)).ravel()
 _RING_X, _RING_Y = _RINGS.real.astype(np.float32), _RINGS.imag.astype(np.float32)
 
 
 @helper
-def blur(source: np.ndarray, output: np.ndarray, level: int, start: int, stop: int) -> None:
+def blur(source: np.ndarray, output: np.ndarray, level: int, start: int, stop: int, work: np.ndarray) -> None:
     """Rows `start` to `stop` of a level, two pairs of taps at a time."""
     height, width = source.shape
-    weights, pad = _WEIGHTS[level], _WEIGHTS.shape[1]
-    padded, total = np.empty(width + 2 * pad, np.float32), np.empty(width, np.float32)
+    weights, pad = _WEIGHTS[level], _PAD
+    padded, total = work[0], work[1]
     line = padded[pad:]
     for y in range(max(start, 0), min(stop, height)):
         for x in range(width):
@@ -64,15 +66,12 @@ def _is_blob(up: np.ndarray, middle: np.ndarray, down: np.ndarray, x: int) -> bo
 
 
 @helper
-def extrema(gaussians: np.ndarray, width: int, cell: int, start: int, stop: int, cells: np.ndarray) -> None:
+def extrema(gaussians: np.ndarray, width: int, cell: int, start: int, stop: int, cells: np.ndarray, dog: np.ndarray, work: np.ndarray, flags: np.ndarray, words: np.ndarray) -> None:
     """Difference, extrema and reduce in one sweep, holding three rows of each layer."""
     _, height, stride = gaussians.shape
-    dog = np.empty((LAYERS, 3, stride), np.float32)
-    highest, lowest = np.empty((LAYERS, stride), np.float32), np.empty((LAYERS, stride), np.float32)
-    top, bottom = np.empty(stride, np.float32), np.empty(stride, np.float32)
-    words = np.empty(stride // 8 + 1, np.uint64)
-    words[:] = 0
-    flags = words.view(np.uint8)  # so that eight empty samples are skipped at once
+    top, bottom, highest, lowest = work[0], work[1], work[2:], work[2 + LAYERS :]
+    for word in range(len(words)):
+        words[word] = 0
     start, stop = max(start, MARGIN), min(stop, height - MARGIN)
     for y in range(start - 2, stop if start < stop else 0):
         for layer in range(LAYERS):
@@ -96,10 +95,10 @@ def extrema(gaussians: np.ndarray, width: int, cell: int, start: int, stop: int,
                 if words[word]:
                     for x in range(8 * word, 8 * word + 8):
                         if flags[x] and _is_blob(up, middle, down, x):
-                            index = y // cell * ((width + cell - 1) // cell) + x // cell
+                            index = y // cell * ((width + cell - 1) // cell) + (x - STAGGER) // cell
                             if abs(middle[x]) > abs(cells[index, 0]):
                                 cells[index, 0] = middle[x]
-                                cells[index, 1] = ((layer - 1) * cell + y % cell) * cell + x % cell
+                                cells[index, 1] = ((layer - 1) * cell + y % cell) * cell + (x - STAGGER) % cell
 
 
 @jit
@@ -118,18 +117,22 @@ def octave_band(
     A band also makes the rows beside it that its blurs need, so bands never wait for each other.
     """
     start, stop, halo = first_row * cell, end_row * cell, 1
+    length = gaussians.shape[2] + 2 * _PAD
+    dog, work = np.empty((LAYERS, 3, length), np.float32), np.empty((2 + 2 * LAYERS, length), np.float32)
+    words = np.empty(length // 8, np.uint64)
+    flags = words.view(np.uint8)  # so that eight empty samples are skipped at once
     for level in range(1, LEVELS):
         halo += _RADII[level] + _RADII[level] % 2
     for level in range(LEVELS):
         if level:
             halo -= _RADII[level] + _RADII[level] % 2
         if level or is_frame:
-            blur(gaussians[level - 1] if level else source, gaussians[level], level, start - halo, stop + halo)
+            blur(gaussians[level - 1] if level else source, gaussians[level], level, start - halo, stop + halo, work)
         else:
             for y in range(max(start - halo, 0), min(stop + halo, gaussians.shape[1])):
                 for x in range(gaussians.shape[2]):
                     gaussians[0, y, x] = source[2 * y, min(2 * x, source.shape[1] - 1)]
-    extrema(gaussians, width, cell, start, stop, cells)
+    extrema(gaussians, width, cell, start, stop, cells, dog, work, flags, words)
 
 
 @jit

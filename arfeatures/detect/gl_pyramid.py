@@ -79,6 +79,7 @@ class GlPyramid:
             layer_count=LAYERS,
             min_response=constants.MIN_RESPONSE,
             edge_limit=constants.EDGE_LIMIT,
+            stagger=constants.STAGGER,
             margin=constants.MARGIN,
         )
         place = (0, octave.first_cell // CELL_TABLE_WIDTH, CELL_TABLE_WIDTH, octave.table_rows)

@@ -25,9 +25,10 @@ EDGE_LIMIT = (EDGE_RATIO + 1) ** 2 / EDGE_RATIO
 MARGIN = 3  # samples at an octave's edge that hold no extremum
 
 MIN_OCTAVE_SIDE = 20  # samples
-MAX_OCTAVES = 8
+MAX_OCTAVES = 6  # up to blobs with a sigma of 80 pixels
 MAX_SIDE = 12_000  # pixels; five packed levels fit a 16384-texel texture
 QUAD = 4  # samples in a texel
+STAGGER = QUAD // 2  # samples from the left edge at which cells start; see glsl/extrema.glsl
 CELL_SIDES = (8, 12, 16, 24, 32)  # samples; an index into the largest is still exact as a half float
 CELLS_PER_FEATURE = 4  # at most, in one octave: this bounds the readback
 CELL_TABLE_WIDTH = 64  # cells

@@ -6,7 +6,7 @@ import functools
 
 import numpy as np
 
-from arfeatures.detect.layout import Layout
+from arfeatures.detect.layout import STAGGER, Layout
 
 DISTRICTS = 48  # parts of the frame, in each of which contrast is judged separately
 CONTRAST_LEVELLING = 0.7  # exponent: 0 ranks by plain response, 1 by response relative to the district's
@@ -23,7 +23,7 @@ def _cell_origins(layout: Layout) -> np.ndarray:
         rows, columns = np.divmod(np.arange(octave.end_cell - octave.first_cell), octave.columns)
         x, y = ((at * octave.cell + octave.cell // 2 << index) // district_side for at in (columns, rows))
         district = y * (layout[0].width // district_side + 1) + x
-        parts = (columns * octave.cell, rows * octave.cell, octave.cell, index, district)
+        parts = (STAGGER + columns * octave.cell, rows * octave.cell, octave.cell, index, district)
         table[:, octave.first_cell : octave.end_cell] = np.broadcast_arrays(*parts)
     return table
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 MAX_OFFSET = 0.75  # samples; the true peak is nearer to the extremum than to its neighbours, or nearly so
-# A blob's difference of Gaussians is not a parabola. This multiple of the squared drop from the peak cancels its
-# fourth-order term, which would otherwise pull every position towards the nearest sample.
-BLOB_FLATTENING = 3 / 8
+# A blob's difference of Gaussians is no parabola, and fitting one would pull positions towards the nearest sample.
+# Its fourth root has no fourth-order term. The lift, in peak heights, keeps that root tame near zero.
+BLOB_LIFT = 0.1
 
 _DERIVATIVES = np.array(
     [
@@ -40,6 +40,6 @@ def refine(blocks: np.ndarray, responses: np.ndarray) -> np.ndarray:
     layer = (0.5 * (finer[4] - coarser[4]) / bend).clip(-0.5, 0.5)
     # Peaks drift with scale, so the position is fitted in a layer interpolated at the peak's own scale.
     drop = own + layer * (0.5 * (coarser - finer)) + (0.5 * layer**2) * (finer + coarser - 2 * own)
-    drop -= drop[4]
-    position = quadratic_peak(drop - np.float32(BLOB_FLATTENING) * drop * drop).clip(-MAX_OFFSET, MAX_OFFSET)
+    flattened = np.sqrt(np.sqrt(np.maximum(drop - drop[4] + (1 + BLOB_LIFT), BLOB_LIFT / 5)))
+    position = quadratic_peak(flattened).clip(-MAX_OFFSET, MAX_OFFSET)
     return np.array([*position, layer], np.float32)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import moderngl
 
 from arfeatures.errors import ArFeaturesError, BackendError
+from arfeatures.gl.surface import Surface
 
 T = TypeVar("T")
 
@@ -71,7 +72,7 @@ def _probe() -> Driver | str:
             reasons.append(" ".join(str(error).split()))
             continue
         driver = Driver(ctx.info["GL_RENDERER"], ctx.version_code, settings)
-        ctx.release()
+        _destroy(ctx)
         if driver.hardware:
             return driver
         software = software or driver
@@ -88,6 +89,11 @@ def _create(settings: dict[str, Any]) -> moderngl.Context:
         return moderngl.create_context(330, standalone=True, **_libraries(settings), **settings)
     finally:
         store.default_context = default  # moderngl.get_context() must keep giving the host's
+
+
+def _destroy(ctx: moderngl.Context) -> None:
+    ctx.__exit__(None, None, None)  # drivers put off freeing a context that is still current
+    ctx.release()
 
 
 def _libraries(settings: dict[str, Any]) -> dict[str, Any]:
@@ -111,6 +117,7 @@ class Device:
             if not isinstance(host, moderngl.Context):
                 raise ArFeaturesError(f"ctx must be a moderngl.Context, not {type(host).__name__}")
             self.ctx = host
+            self._stand_in = Surface(host, (1, 1), 1, "f1")  # a scope needs a framebuffer, and the host may have none
             return
         if forked_from_gl():
             raise BackendError(
@@ -136,21 +143,19 @@ class Device:
             return
         self.run(release_objects)
         if self._thread:
-            self.run(self.ctx.release)
+            self.run(_destroy, self.ctx)
             self._thread.shutdown()
+        else:
+            self._stand_in.release()
 
     @contextlib.contextmanager
     def _host_state_kept(self) -> Iterator[None]:
         """Switch blending, culling and depth tests off, then give the host its flags and framebuffer back."""
         framebuffer = self.ctx.fbo
-        stand_in = self.ctx.simple_framebuffer((1, 1)) if framebuffer is None else None  # a scope needs one
-        scope = self.ctx.scope(stand_in or framebuffer, enable_only=moderngl.NOTHING)
+        scope = self.ctx.scope(framebuffer or self._stand_in.framebuffer, enable_only=moderngl.NOTHING)
         try:
             with scope:
                 yield
         finally:
             self.ctx.fbo = framebuffer
             scope.release()
-            if stand_in:
-                for owned in (*stand_in.color_attachments, stand_in.depth_attachment, stand_in):
-                    owned.release()

@@ -32,6 +32,7 @@ PERSPECTIVE_ERROR = 0.12  # relative change of depth per target unit
 #: The columns of a match: target point, frame pixel, the affine map between them (2x2), sigma in pixels, weight.
 U, V, X, Y, AFFINE, SIGMA, WEIGHT = 0, 1, 2, 3, 4, 8, 9
 
+_HALF = np.float32(0.5)
 SHAPE_PRIOR = np.diag(np.array([AFFINE_ERROR, AFFINE_ERROR, 1e3] * 2 + [PERSPECTIVE_ERROR] * 2) ** -2.0)
 
 
@@ -85,61 +86,62 @@ class Candidates:
 
     def __init__(self, matches: np.ndarray, sheets: np.ndarray) -> None:
         self.matches, self.sheets = np.ascontiguousarray(matches), sheets
+        self._columns = np.ascontiguousarray(matches.T, np.float32)
         self._starts, self._stops = np.searchsorted(sheets, sheets), np.searchsorted(sheets, sheets, "right")
-        self.votes = np.empty(len(matches))
-        _vote(self.matches, self._stops, self.votes)
+        self.votes = np.ones(len(matches))
+        _vote(self._columns, self._starts, self._stops, self.votes)
 
     def withdraw(self, explained: np.ndarray) -> None:
         """Take these matches, and the votes that they gave, out."""
-        spent = self.votes == 0
-        self.matches[explained, WEIGHT] = 0
-        _vote(self.matches, self._stops, self.votes)
-        self.votes[spent] = 0
+        self._columns[WEIGHT, explained] = 0
+        _vote(self._columns, self._starts, self._stops, self.votes)
 
     def guess(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The homography that a match and its supporters give, and its covariance."""
-        group = slice(self._starts[seed], self._stops[seed])
-        observations, members = np.empty((group.stop - group.start, 9)), np.empty(group.stop - group.start, np.int64)
+        start, stop = self._starts[seed], self._stops[seed]
+        observations, members = np.empty((stop - start, robust.TRUST + 1)), np.empty(stop - start, np.int64)
         guide, homography = SHAPE_PRIOR.copy(), np.eye(3)
-        count = _gather(self.matches[group], seed - group.start, observations, members, homography, guide)
+        count = _gather(self._columns, self.matches, seed, start, stop, observations, members, homography, guide)
         support = np.empty(count)
         step, _, covariance = robust.fit(observations[:count], guide, guide, support)
-        self.votes[group][members[:count][support > 0]] = 0
-        self.votes[seed] = 0
+        self.votes[members[:count][support > 0]] = self.votes[seed] = 0
         return stepped(homography, step), 2 * covariance
 
 
 @helper
-def _agreement(seed: np.ndarray, other: np.ndarray) -> float:
-    """From 0 to 1: how well the seed's affine map explains another match."""
-    du, dv, dx, dy = other[U] - seed[U], other[V] - seed[V], other[X] - seed[X], other[Y] - seed[Y]
-    difference = size = 0.0
-    for k in range(AFFINE, AFFINE + 4):
-        difference, size = difference + (seed[k] - other[k]) ** 2, size + (seed[k] + other[k]) ** 2 / 4
-    shape = difference / (size * AXES_MISMATCH**2)
-    if shape > 1:
-        return 0.0
-    # Under perspective, the mean of the two maps holds between the points.
-    miss_x = dx - 0.5 * ((seed[AFFINE] + other[AFFINE]) * du + (seed[AFFINE + 1] + other[AFFINE + 1]) * dv)
-    miss_y = dy - 0.5 * ((seed[AFFINE + 2] + other[AFFINE + 2]) * du + (seed[AFFINE + 3] + other[AFFINE + 3]) * dv)
-    allowed = DRIFT**2 * (dx * dx + dy * dy) + seed[SIGMA] ** 2 + other[SIGMA] ** 2
-    return (1 - shape) * max(0.0, 1 - (miss_x * miss_x + miss_y * miss_y) / allowed)
+def _agreements(columns: np.ndarray, seed: int, start: int, stop: int, result: np.ndarray) -> None:
+    """From 0 to 1: how well the seed's affine map explains each match of a range. `columns` is matches, transposed."""
+    u, v, x, y, sigma = columns[U, start:], columns[V, start:], columns[X, start:], columns[Y, start:], columns[SIGMA, start:]
+    a, b, c, d = columns[AFFINE, start:], columns[AFFINE + 1, start:], columns[AFFINE + 2, start:], columns[AFFINE + 3, start:]
+    at, one, zero = seed - start, np.float32(1), np.float32(0)
+    u0, v0, x0, y0, sigma0, a0, b0, c0, d0 = u[at], v[at], x[at], y[at], sigma[at], a[at], b[at], c[at], d[at]
+    for i in range(stop - start):
+        # Under perspective, the mean of the two maps holds between the points.
+        ma, mb, mc, md = (a[i] + a0) * _HALF, (b[i] + b0) * _HALF, (c[i] + c0) * _HALF, (d[i] + d0) * _HALF
+        difference = (a[i] - a0) ** 2 + (b[i] - b0) ** 2 + (c[i] - c0) ** 2 + (d[i] - d0) ** 2
+        shape = difference / ((ma * ma + mb * mb + mc * mc + md * md) * np.float32(AXES_MISMATCH**2) + np.float32(1e-9))
+        du, dv, dx, dy = u[i] - u0, v[i] - v0, x[i] - x0, y[i] - y0
+        miss = (dx - ma * du - mb * dv) ** 2 + (dy - mc * du - md * dv) ** 2
+        allowed = np.float32(DRIFT**2) * (dx * dx + dy * dy) + sigma0 * sigma0 + sigma[i] * sigma[i]
+        result[i] = max(zero, one - shape) * max(zero, one - miss / allowed)
 
 
 @jit
-def _vote(matches: np.ndarray, stops: np.ndarray, votes: np.ndarray) -> None:
-    for i in range(len(matches)):
-        votes[i] = 0
-    for i in range(len(matches)):
-        for j in range(i + 1, stops[i] if matches[i, WEIGHT] else 0):
-            agreement = _agreement(matches[i], matches[j])
-            votes[i], votes[j] = votes[i] + agreement * matches[j, WEIGHT], votes[j] + agreement * matches[i, WEIGHT]
-        votes[i] = math.sqrt(matches[i, WEIGHT]) * (votes[i] + 0.5 * matches[i, WEIGHT])
+def _vote(columns: np.ndarray, starts: np.ndarray, stops: np.ndarray, votes: np.ndarray) -> None:
+    agreements = np.empty(MATCHES_PER_TARGET, np.float32)
+    for seed in range(len(votes)):
+        own, total = columns[WEIGHT, seed], np.float32(0)
+        if own and votes[seed]:
+            _agreements(columns, seed, starts[seed], stops[seed], agreements)
+            weights = columns[WEIGHT, starts[seed] :]
+            for i in range(stops[seed] - starts[seed]):
+                total += agreements[i] * weights[i]
+        votes[seed] = math.sqrt(own) * max(total - 0.5 * own, 0.0)  # its own voice counts half
 
 
 @jit
 def _gather(
-    matches: np.ndarray, seed: int, observations: np.ndarray, members: np.ndarray, homography: np.ndarray, guide: np.ndarray
+    columns: np.ndarray, matches: np.ndarray, seed: int, start: int, stop: int, observations: np.ndarray, members: np.ndarray, homography: np.ndarray, guide: np.ndarray
 ) -> int:
     """Set `homography` to the seed's map, and list its supporters as observations of that. The seed joins `guide`."""
     own = matches[seed]
@@ -148,8 +150,10 @@ def _gather(
     homography[1, 0], homography[1, 1], homography[1, 2] = c, d, own[Y] - c * own[U] - d * own[V]
     count, system = 0, np.empty((8, 9))
     robust.start_from(guide, system)
-    for i in range(len(matches)):
-        if matches[i, WEIGHT] and _agreement(own, matches[i]) > 0:
+    agreements = np.empty(stop - start, np.float32)
+    _agreements(columns, seed, start, stop, agreements)
+    for i in range(start, stop):
+        if columns[WEIGHT, i] and agreements[i - start]:
             row, dx, dy = observations[count], matches[i, X] - own[X], matches[i, Y] - own[Y]
             tolerance = 1 / (1 + 3 * POSITION_ERROR * matches[i, SIGMA]) ** 2
             row[robust.U], row[robust.V], row[robust.PRECISION] = matches[i, U], matches[i, V], 6.0

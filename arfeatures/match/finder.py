@@ -29,9 +29,11 @@ SURE_EVIDENCE = 12.0  # at which confidence has come two thirds of the way
 MIN_VOTES = 0.1
 STRONG_VOTES = 2.5  # guesses this well supported are always tried
 COPY_VOTES = 0.6  # needed by another copy of a found target, or a guess on top of one
-MAX_FAILURES = 16  # guesses that alignment refutes, before the weak ones are left untried
+STILL_PATIENCE = 10  # guesses that alignment refutes, before the weak ones are left untried
+VIDEO_PATIENCE = 4  # the next frame gives another chance
 MAX_STRONG_FAILURES = 40
 NEW_TEMPLATE_COST = 2  # failures that decoding a picture in vain counts as
+WHOLE_SHARE = 0.75  # of patches agreeing; with less, another target on the same layout may fit better
 SAME_OUTLINE = 0.5  # intersection over union at which two targets claim one place
 KEPT_TEMPLATES = 256
 PREPARED_TARGETS = 32  # a catalogue this small is laid out at once, so that no first sighting waits for it
@@ -77,7 +79,7 @@ class Finder:
         for target in targets.values() if len(targets) <= PREPARED_TARGETS else ():
             self._template(target, 0).prepare()
 
-    def search(self, sighting: Sighting, frame: FramePyramid, known: Sequence[Alignment] = ()) -> list[Alignment]:
+    def search(self, sighting: Sighting, frame: FramePyramid, known: Sequence[Alignment], patience: int) -> list[Alignment]:
         """The targets that the features lead to, other than the `known` ones. They may overlap."""
         if self._catalogue is None or not len(sighting.xy):
             return []
@@ -89,7 +91,7 @@ class Finder:
         failures, tried = 0, set()
         while len(candidates.votes) and failures < MAX_STRONG_FAILURES:
             seed = int(candidates.votes.argmax())
-            if candidates.votes[seed] < (MIN_VOTES if failures < MAX_FAILURES else STRONG_VOTES):
+            if candidates.votes[seed] < (MIN_VOTES if failures < patience else STRONG_VOTES):
                 break
             index, ground = divmod(int(candidates.sheets[seed]), 2)
             template = self._template(self._catalogue.targets[index], ground)
@@ -134,7 +136,7 @@ class Finder:
         inside = (np.abs(places) < 1.05 * alignment.template.half).all(axis=1)
         explained = np.abs(places - candidates.matches[:, :2]).max(axis=1) < 0.15
         own = candidates.sheets // 2 == self._catalogue.positions.get(alignment.template.target)
-        candidates.withdraw(explained | (inside & own))
+        candidates.withdraw((own & (explained | inside)) | (explained & (alignment.share > WHOLE_SHARE)))
         candidates.votes[(inside | own) & (candidates.votes < COPY_VOTES)] = 0
 
 LOG=None

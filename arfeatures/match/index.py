@@ -17,16 +17,18 @@ SCAN = 2560  # descriptors scanned for a query; a catalogue no larger is searche
 BRANCHES_PROBED = 12
 LEAVES_PROBED = 20
 NEIGHBOURS = 4
+FLOOR = 0.5  # similarity; missing neighbours are reported as row 0 at this
 SAMPLES_PER_CENTRE = 24
 KMEANS_ROUNDS = 4
 MIN_BAND = 100  # queries; fewer are not worth a thread
+_LOWEST = np.int64(-32768)
 
 
 class Index:
     def __init__(self, descriptors: np.ndarray) -> None:
         """`descriptors` is int8 (n, DESCRIPTOR_LENGTH), each DESCRIPTOR_SCALE long."""
         self._branch_count = -(-len(descriptors) // (LEAF * BLOCK))
-        self._leaves = np.zeros((self._branch_count, DESCRIPTOR_LENGTH, BLOCK), np.int8)
+        self._leaves = np.zeros((self._branch_count, DESCRIPTOR_LENGTH * BLOCK), np.int8)
         sizes = np.zeros((self._branch_count, BLOCK), np.int64)
         if len(descriptors) <= SCAN:
             self._branches, self._order, sizes[:, 0] = self._leaves, np.arange(len(descriptors)), len(descriptors)
@@ -50,7 +52,7 @@ class Index:
 
 def _in_blocks(rows: np.ndarray) -> np.ndarray:
     padded = np.pad(rows, ((0, -len(rows) % BLOCK), (0, 0))) if len(rows) % BLOCK else rows
-    return np.ascontiguousarray(padded.reshape(-1, BLOCK, DESCRIPTOR_LENGTH).swapaxes(1, 2))
+    return np.ascontiguousarray(padded.reshape(-1, BLOCK, DESCRIPTOR_LENGTH).swapaxes(1, 2)).reshape(-1, BLOCK * DESCRIPTOR_LENGTH)
 
 
 def _cluster(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -83,33 +85,35 @@ def _keep_best(
 ) -> None:
     """Score rows `start` to `stop` of `blocks`, and merge them into the sorted `rows` and `scores`."""
     for block in range(start // BLOCK, (stop + BLOCK - 1) // BLOCK):
-        values, highest = blocks[block].reshape(-1), np.int16(-32768)
+        values, highest = blocks[block], np.int16(-32768)
         for lane in range(len(scratch)):
             total = np.int16(0)
             for k in range(DESCRIPTOR_LENGTH):
                 total = np.int16(total + query[k] * values[k * BLOCK + lane])
             scratch[lane], highest = total, max(highest, total)
         if highest > scores[-1]:
+            worst = scores[-1]
             for row in range(max(start, block * BLOCK), min(stop, (block + 1) * BLOCK)):
-                score, at = scratch[row % BLOCK], len(scores) - 1
-                if score > scores[at]:
+                score, at = scratch[row & (BLOCK - 1)], len(scores) - 1
+                if score > worst:
                     while at and score > scores[at - 1]:
                         rows[at], scores[at] = rows[at - 1], scores[at - 1]
                         at -= 1
                     rows[at], scores[at] = row, score
+                    worst = scores[-1]
 
 
 @helper
-def _clear(rows: np.ndarray, scores: np.ndarray) -> None:
+def _clear(rows: np.ndarray, scores: np.ndarray, floor: int) -> None:
     for at in range(len(rows)):
-        rows[at], scores[at] = 0, -32768
+        rows[at], scores[at] = 0, floor
 
 
 @jit
 def _assign(start: int, stop: int, points: np.ndarray, centres: np.ndarray, count: int, labels: np.ndarray) -> None:
     scratch, row, score = np.empty(BLOCK, np.int16), np.empty(1, np.int32), np.empty(1, np.int32)
     for i in range(start, stop):
-        _clear(row, score)
+        _clear(row, score, _LOWEST)
         _keep_best(points[i], centres, np.int64(0), count, scratch, row, score)
         labels[i] = row[0]
 
@@ -130,9 +134,9 @@ def _search(
     scratch = np.empty(BLOCK, np.int16)
     near_branches, near_leaves = np.empty((2, min(BRANCHES_PROBED, branch_count)), np.int32), np.empty((2, LEAVES_PROBED), np.int32)
     for i in range(start, stop):
-        _clear(near_branches[0], near_branches[1])
-        _clear(near_leaves[0], near_leaves[1])
-        _clear(rows[i], scores[i])
+        _clear(near_branches[0], near_branches[1], _LOWEST)
+        _clear(near_leaves[0], near_leaves[1], _LOWEST)
+        _clear(rows[i], scores[i], int(FLOOR * DESCRIPTOR_SCALE**2))
         _keep_best(queries[i], branches, np.int64(0), branch_count, scratch, near_branches[0], near_branches[1])
         for branch in near_branches[0]:
             _keep_best(queries[i], leaves, branch * BLOCK, (branch + 1) * BLOCK, scratch, near_leaves[0], near_leaves[1])

@@ -35,6 +35,7 @@ _GRID_Y, _GRID_X = (np.mgrid[:_DRAWN, :_DRAWN].reshape(2, -1) - (_DRAWN - 1) / 2
 _AWAY = (((np.mgrid[: 2 * REACH + 1, :_WINDOW] - REACH) ** 2).sum(0) * 0.001).astype(np.float32)
 _AWAY[:, 2 * REACH + 1 :] = 9  # these offsets wrap around the window
 _AWAY = _AWAY.ravel()
+_BRIGHTNESS = np.int64(0)  # the first term; a plain 0 would be compiled for separately
 _f = np.float32
 
 
@@ -247,7 +248,7 @@ def measure(
             gain, correlation = gram[0, 6] / (gram[0, 0] + 1e-6), gram[0, 6] / math.sqrt(gram[0, 0] * gram[6, 6] + 1e-6)
             if correlation < 0.7 * MIN_CORRELATION:
                 break
-            _eliminate(gram, 0)
+            _eliminate(gram, _BRIGHTNESS)
             damping = 0.01 * (gram[1, 1] + gram[2, 2]) + 1e-3  # along an edge the patch stays put
             xx, xy, yy = gram[1, 1] + damping, gram[1, 2], gram[2, 2] + damping
             dx = (xy * gram[2, 6] - yy * gram[1, 6]) / ((xx * yy - xy * xy) * gain)
@@ -261,8 +262,8 @@ def measure(
 
         xx, xy, yy = gram[1, 1], gram[1, 2], gram[2, 2]
         strongest, weakest = eigen(xx + 1e-6, xy, yy)
-        _eliminate(gram, 1)
-        _eliminate(gram, 2)
+        for shift in range(1, 3):
+            _eliminate(gram, shift)
         residual = max(gram[6, 6], 0.0) + ROUNDING * SIDE * SIDE
         noise = NOISE_CORRELATION * residual / (SIDE * SIDE - 4)
         scale = 1 / (strongest * TOLERANCE**2)

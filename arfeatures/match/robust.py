@@ -15,7 +15,8 @@ U, V, SEEN_U, SEEN_V, XX, XY, YY, PRECISION, TRUST = range(9)
 MAX_DRAWS = 48
 DRAWN = 3  # observations; the guide's uncertainty makes up for the fourth
 CLEAR_MAJORITY = 0.7  # of observations: with this much support, no more are drawn
-REWEIGHTINGS = 4
+MAX_REWEIGHTINGS = 10
+CONVERGED = 0.02  # relative change in the observations' total weight
 NOISE_TAIL = 9.0  # squared standard deviations at which an observation's weight halves
 MIN_NOISE = 0.3  # the least that the scatter may scale the observations' stated variance by
 
@@ -79,8 +80,8 @@ def fit(observations: np.ndarray, guide: np.ndarray, prior: np.ndarray, support:
             break
 
     information, covariance, step = np.empty((8, 8)), np.empty((8, 8)), np.empty(8)
-    noise = 1e3
-    for _ in range(REWEIGHTINGS):
+    noise, last_total = 1e3, 0.0
+    for _ in range(MAX_REWEIGHTINGS):
         start_from(prior, full)
         scatter, total = 8.0, 8.0  # as if a few observations had shown their stated noise
         for i in range(count):
@@ -96,7 +97,10 @@ def fit(observations: np.ndarray, guide: np.ndarray, prior: np.ndarray, support:
         solve(full)
         for row in range(8):
             best[row, 8] = step[row] = full[row, 8]
-        noise = max(scatter / max(total - 8, 4.0), MIN_NOISE)
+        last_noise, noise = noise, max(scatter / max(total - 8, 4.0), MIN_NOISE)
+        if abs(total - last_total) < CONVERGED * total and last_noise < 1.3 * noise:
+            break
+        last_total = total
     for row in range(8):
         for column in range(8):
             covariance[row, column] = full[row, 9 + column]

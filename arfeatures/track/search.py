@@ -13,7 +13,7 @@ import numpy as np
 from arfeatures.detect.detector import Detector
 from arfeatures.detect.layout import MAX_SIDE
 from arfeatures.match.align import Alignment
-from arfeatures.match.finder import Finder, Sighting
+from arfeatures.match.finder import VIDEO_PATIENCE, Finder, Sighting
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import PINHOLE
 from arfeatures.track.camera import Camera
@@ -29,15 +29,15 @@ class Searcher:
         self._detached = functools.cache(lambda: Detector("auto", FEATURES))
         self._thread = ThreadPoolExecutor(1, "arfeatures-search")
 
-    def search(self, finder: Finder, frame: FramePyramid, camera: Camera, known: Sequence[Alignment]) -> list[Alignment]:
-        return finder.search(self._sight(frame, camera), frame, known) if finder.targets else []
+    def search(self, finder: Finder, frame: FramePyramid, camera: Camera, known: Sequence[Alignment], patience: int = VIDEO_PATIENCE) -> list[Alignment]:
+        return finder.search(self._sight(frame, camera), frame, known, patience) if finder.targets else []
 
     def start(self, finder: Finder, frame: FramePyramid, camera: Camera, known: Sequence[Alignment]) -> Future[list[Alignment]]:
         """Search on another thread."""
         frame = FramePyramid(frame.level(0).copy(), frame.lens)  # the caller may reuse its buffer
         if self._detector.ctx is None:
             return self._thread.submit(self.search, finder, frame, camera, known)
-        return self._thread.submit(finder.search, self._sight(frame, camera), frame, known)
+        return self._thread.submit(finder.search, self._sight(frame, camera), frame, known, VIDEO_PATIENCE)
 
     def close(self) -> None:
         self._thread.shutdown()

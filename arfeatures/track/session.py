@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from concurrent.futures import Future
 
@@ -19,6 +20,7 @@ SEARCH_PERIOD = 0.3  # seconds between searches for more targets, while others a
 COPY_SEARCH_PERIOD = 0.6  # seconds, when every target is already followed and only copies could turn up
 SEARCH_FRAMES = 2  # a background search is collected this many frames later: so results never depend on timing
 LOST_MEMORY = 0.5  # seconds during which a lost target is sought where it was
+MAX_SLIP = 2.0  # target units between a lost target and one found in the same frame that takes its id
 SUDDEN_DROP = 0.75  # of a target's agreement left from one frame to the next: it may have been swapped
 
 
@@ -27,7 +29,7 @@ class Session:
         self._searcher, self._identities = searcher, identities
         self.followed: list[Follower] = []
         self._lost: list[Follower] = []
-        self._searched_at = -float("inf")
+        self._searched_at = -math.inf
         self._pending: Future[list[Alignment]] | None = None
         self._pending_time, self._frames_to_wait = 0.0, 0
 
@@ -65,7 +67,7 @@ class Session:
         return self.followed
 
     def search_soon(self) -> None:
-        self._searched_at = -float("inf")
+        self._searched_at = -math.inf
 
     def rescale(self, old: Size, new: Size) -> None:
         """Expect the same view at another resolution."""
@@ -90,13 +92,19 @@ class Session:
 
     def _assign(self, held: list[tuple[Follower | None, Alignment]], before: list[Follower], time: float) -> list[Follower]:
         """Give each alignment its follower. One that slipped, and was found again in the same frame, keeps its id."""
-        spare = [follower for follower in before if all(follower is not owner for owner, _ in held)]
+        owners = [owner for owner, _ in held]
+        pairs = [
+            (_distance(spare.alignment, alignment), index, spare.id, spare)
+            for spare in before
+            if spare not in owners
+            for index, (owner, alignment) in enumerate(held)
+            if owner is None and spare.alignment.template.target is alignment.template.target
+        ]
+        for distance, index, _, spare in sorted(pairs):
+            if distance < MAX_SLIP and owners[index] is None and spare not in owners:
+                owners[index] = spare
         followers = []
-        for owner, alignment in held:
-            if owner is None:
-                same = [f for f in spare if f.alignment.template.target is alignment.template.target]
-                if owner := min(same, key=lambda f: _distance(f.alignment, alignment), default=None):
-                    spare.remove(owner)
+        for owner, (_, alignment) in zip(owners, held, strict=True):
             if owner is None:
                 owner = Follower(next(self._identities), alignment, time)
             else:
@@ -106,4 +114,4 @@ class Session:
 
 
 def _distance(first: Alignment, second: Alignment) -> float:
-    return float(abs(first.homography[:2, 2] - second.homography[:2, 2]).sum())
+    return math.dist(first.homography[:2, 2], second.homography[:2, 2]) / first.seen.scale

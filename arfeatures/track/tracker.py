@@ -19,7 +19,7 @@ from arfeatures.detect.backend import BackendName
 from arfeatures.detect.detector import Detector, FrameLike
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Color, Size, size_of, to_grey
-from arfeatures.match.finder import Finder, without_overlaps
+from arfeatures.match.finder import STILL_PATIENCE, Finder, without_overlaps
 from arfeatures.match.frame import FramePyramid
 from arfeatures.targets.target import Target
 from arfeatures.targets.target_set import TargetSet
@@ -85,7 +85,7 @@ class Tracker(Closing):
         pixels = self._pixels(image)
         focal = FocalEstimator(size_of(pixels))
         camera = self._camera_for(size_of(pixels)) if self._camera_for else focal.camera
-        found = self._searcher.search(self._finder, FramePyramid(pixels, camera.lens), camera, ())
+        found = self._searcher.search(self._finder, FramePyramid(pixels, camera.lens), camera, (), STILL_PATIENCE)
         found = [found[index] for index in without_overlaps(found)]
         if not self._given:
             for alignment in found:
