@@ -22,4 +22,35 @@ from arfeatures.video import VideoWriter, read_frames, read_timed_frames
 
 __version__ = "0.1.0"
 
-__all__ = ['ArFeaturesError', 'BackendError', 'Camera', 'CompileError', 'Compositor', 'Detector', 'Features', 'Inspection', 'LookalikeWarning', 'Model', 'Pose', 'Quality', 'Region', 'Target', 'TargetSet', 'Track', 'Tracker', 'VideoWriter', 'assess', 'compile_targets', 'draw', 'draw_axes', 'draw_cube', 'draw_name', 'draw_outline', 'load_targets', 'occlusion_mask', 'read_frames', 'read_timed_frames', 'suppress']
+__all__ = [
+    "ArFeaturesError",
+    "BackendError",
+    "Camera",
+    "CompileError",
+    "Compositor",
+    "Detector",
+    "Features",
+    "Inspection",
+    "LookalikeWarning",
+    "Model",
+    "Pose",
+    "Quality",
+    "Region",
+    "Target",
+    "TargetSet",
+    "Track",
+    "Tracker",
+    "VideoWriter",
+    "assess",
+    "compile_targets",
+    "draw",
+    "draw_axes",
+    "draw_cube",
+    "draw_name",
+    "draw_outline",
+    "load_targets",
+    "occlusion_mask",
+    "read_frames",
+    "read_timed_frames",
+    "suppress",
+]

@@ -127,7 +127,10 @@ def _from_pillow(image: Image.Image, needed_side: int | None) -> tuple[np.ndarra
         if needed_side and max(image.size) > needed_side:  # colour management costs more than decoding
             image = image.resize(scaled_size(size, needed_side / max(size)), Image.Resampling.HAMMING, reducing_gap=2)
         with contextlib.suppress(ImageCms.PyCMSError):  # as in browsers, a broken profile is ignored
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode) or image
+            image = (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode)
+                or image
+            )
     return _from_array(np.asarray(image if image.mode == mode else image.convert(mode)), "rgb"), size
 
 

@@ -57,7 +57,9 @@ class _FirstStart(event.Listener):
         if ours and alone and CORES > 1 and self.process is None:
             command, quiet = [sys.executable, "-m", "arfeatures.warm_up"], subprocess.DEVNULL
             with contextlib.suppress(OSError):  # then this process compiles it all
-                self.process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, cwd=Path(__file__).parents[1])
+                self.process = subprocess.Popen(
+                    command, stdin=quiet, stdout=quiet, stderr=quiet, cwd=Path(__file__).parents[1]
+                )
                 atexit.register(self.process.terminate)
 
     def on_end(self, compiling: event.Event) -> None:

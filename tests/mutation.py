@@ -3,7 +3,16 @@
 import numpy as np
 from hypothesis import strategies as st
 
-ODD = st.none() | st.booleans() | st.integers(-2, 2**40) | st.floats() | st.text(max_size=3) | st.binary(max_size=45) | st.just([]) | st.just({})
+ODD = (
+    st.none()
+    | st.booleans()
+    | st.integers(-2, 2**40)
+    | st.floats()
+    | st.text(max_size=3)
+    | st.binary(max_size=45)
+    | st.just([])
+    | st.just({})
+)
 
 
 @st.composite

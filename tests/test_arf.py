@@ -34,7 +34,10 @@ def sealed(body, version=1, count=1):
 def test_a_version_1_file_opens_whole_and_tracks(poster, backend):
     targets, at = ar.load_targets(VERSION_1), scenes.pose()
     assert [(t.name, t.size, t.width) for t in targets.values()] == [("poster", (240, 180), 0.2)]
-    assert scenes.corner_error(*ar.Tracker(targets, scenes.CAMERA, backend).locate(scenes.shoot((poster, at))), poster, at) < 0.5
+    assert (
+        scenes.corner_error(*ar.Tracker(targets, scenes.CAMERA, backend).locate(scenes.shoot((poster, at))), poster, at)
+        < 0.5
+    )
 
 
 def test_todays_descriptors_still_match_a_version_1_files():

@@ -31,7 +31,12 @@ def test_calibration_files(tmp_path, kind, saved_on_windows):
     text = ROS
     if kind != "ros":
         storage = cv2.FileStorage(f".{kind}", cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
-        for key, value in {"image_width": 640, "image_height": 480, "camera_matrix": MATRIX, "distortion_coefficients": DISTORTION}.items():
+        for key, value in {
+            "image_width": 640,
+            "image_height": 480,
+            "camera_matrix": MATRIX,
+            "distortion_coefficients": DISTORTION,
+        }.items():
             storage.write(key, value)
         text = storage.releaseAndGetString()
     (path := tmp_path / "caméra.txt").write_text(text, *(("utf-8-sig", None, "\r\n") if saved_on_windows else ()))
@@ -43,7 +48,12 @@ def test_calibration_files(tmp_path, kind, saved_on_windows):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("", "calibration"), ("{[", "not a calibration"), (ROS.replace("image_width", "w"), "image_width"), (ROS.replace("plumb_bob", "equidistant"), "fisheye")],
+    [
+        ("", "calibration"),
+        ("{[", "not a calibration"),
+        (ROS.replace("image_width", "w"), "image_width"),
+        (ROS.replace("plumb_bob", "equidistant"), "fisheye"),
+    ],
 )
 def test_bad_calibration_files_are_named(tmp_path, text, cause):
     (path := tmp_path / "camera.yml").write_text(text)

@@ -65,13 +65,19 @@ def test_info():
 
 def test_compile_list_merge_drop_and_inspect(folder):
     listed = run("compile", "art", "-o", "all.arf", "--width", "poster=0.2", "--width", "0.5").stdout
-    assert [line.split("\t")[:4] for line in listed.splitlines()] == [["0", "poster", "800x600", "width 0.2"], ["1", "shapes", "400x300", "width 0.5"]]
+    assert [line.split("\t")[:4] for line in listed.splitlines()] == [
+        ["0", "poster", "800x600", "width 0.2"],
+        ["1", "shapes", "400x300", "width 0.5"],
+    ]
     assert run("list", "all.arf").stdout == listed
     run("drop", "all.arf", "poster", "-o", "a.arf"), run("drop", "all.arf", "shapes", "-o", "b.arf")
     run("merge", "a.arf", "b.arf", "-o", "a.arf")
     assert list(ar.load_targets("a.arf")) == ["shapes", "poster"]
     assert run("merge", "a.arf", "-o", "web.mind").stdout.startswith("0\tshapes")
-    assert "score" in run("inspect", "all.arf", "--name", "poster").stdout and cv2.imread("all.inspect.png").shape[1] == 960
+    assert (
+        "score" in run("inspect", "all.arf", "--name", "poster").stdout
+        and cv2.imread("all.inspect.png").shape[1] == 960
+    )
 
 
 def test_a_bad_picture_costs_neither_the_others_nor_an_earlier_file(folder):
@@ -79,14 +85,21 @@ def test_a_bad_picture_costs_neither_the_others_nor_an_earlier_file(folder):
     (folder / "art/shapes.png").write_text("damaged")
     result = run("compile", "art", "-o", "all.arf")
     assert result.exit_code == 1 and "shapes.png" in result.stderr and "all.partial.arf" in result.stderr
-    assert (list(ar.load_targets("all.arf")), list(ar.load_targets("all.partial.arf"))) == (["poster", "shapes"], ["poster"])
+    assert (list(ar.load_targets("all.arf")), list(ar.load_targets("all.partial.arf"))) == (
+        ["poster", "shapes"],
+        ["poster"],
+    )
 
 
 def test_track_writes_poses_videos_and_stills(folder, backend):
-    lines = run("track", "art", "clip.mp4", "-o", "-", "--fov", 45, "--width", 0.2, "--backend", backend).stdout.splitlines()
+    lines = run(
+        "track", "art", "clip.mp4", "-o", "-", "--fov", 45, "--width", 0.2, "--backend", backend
+    ).stdout.splitlines()
     for n, record in enumerate(map(json.loads, lines)):
         assert record["time"] == pytest.approx(n / 30)
-        np.testing.assert_allclose(record["tracks"][0]["translation"], demo.pose_at(n / demo.FRAMES).translation, atol=1e-3)
+        np.testing.assert_allclose(
+            record["tracks"][0]["translation"], demo.pose_at(n / demo.FRAMES).translation, atol=1e-3
+        )
     assert len(lines) == 6
     run("track", "art/poster.jpg", "clip.mp4", "-o", "out.mp4", "--backend", backend)
     assert sum(map(outlined, ar.read_frames("out.mp4"))) == 6
@@ -111,7 +124,9 @@ def test_track_writes_poses_videos_and_stills(folder, backend):
         ("track art clip.mp4 -o nowhere/out.mp4", "folder does not exist"),
         ("track art 97 -o out.mp4", "camera 97"),
         ("demo --camera 97", "camera 97"),
-        pytest.param("track art clip.mp4", "no display", marks=pytest.mark.skipif(sys.platform != "linux", reason="X11")),
+        pytest.param(
+            "track art clip.mp4", "no display", marks=pytest.mark.skipif(sys.platform != "linux", reason="X11")
+        ),
     ],
 )
 def test_errors_are_one_line(folder, arguments, cause, monkeypatch, capfd):
@@ -134,11 +149,17 @@ def test_ctrl_c_leaves_a_playable_file(folder):
 
 @pytest.mark.skipif(not (os.environ.get("CI") or shutil.which("Xvfb")), reason="needs Xvfb")
 def test_the_live_demo_opens_a_window():
-    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-screen", "0", "1400x900x24"], stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        ["Xvfb", "-displayfd", "1", "-screen", "0", "1400x900x24"], stdout=subprocess.PIPE, text=True
+    ) as server:
         display = f":{server.stdout.readline().strip()}"
-        process = subprocess.Popen([sys.executable, "-c", LIVE, "demo", "--camera", "0"], env=os.environ | {"DISPLAY": display})
+        process = subprocess.Popen(
+            [sys.executable, "-c", LIVE, "demo", "--camera", "0"], env=os.environ | {"DISPLAY": display}
+        )
         try:
-            eventually(lambda: process.poll() is not None or outlined(np.asarray(ImageGrab.grab(xdisplay=display))[..., ::-1]))
+            eventually(
+                lambda: process.poll() is not None or outlined(np.asarray(ImageGrab.grab(xdisplay=display))[..., ::-1])
+            )
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 130
         finally:

@@ -5,7 +5,6 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from distributed import Client
 
 import arfeatures as ar
 from tests import scenes
@@ -22,13 +21,17 @@ def contents(targets):
 @pytest.mark.parametrize("where", ["thread", "fork", "spawn"])
 def test_compiling_elsewhere_gives_the_same_targets(where, backend):
     expected = ar.compile_targets(PICTURES, backend=backend)
-    with multiprocessing.pool.ThreadPool(1) if where == "thread" else multiprocessing.get_context(where).Pool(1) as pool:
+    with (
+        multiprocessing.pool.ThreadPool(1) if where == "thread" else multiprocessing.get_context(where).Pool(1) as pool
+    ):
         assert contents(pool.apply_async(ar.compile_targets, (PICTURES, None, backend)).get(120)) == contents(expected)
 
 
 @pytest.mark.parametrize("kind", ["threads", "processes", "dask"])
 def test_executors(kind):
     if kind == "dask":
+        from distributed import Client
+
         with Client(n_workers=1, threads_per_worker=2, dashboard_address=None, host="127.0.0.1") as client:
             compiled = ar.compile_targets(PICTURES, executor=client.get_executor())
     else:
@@ -80,7 +83,9 @@ def test_the_sources_resolution_does_not_change_the_pose(poster, side):
     (track,) = tracker.locate(scenes.shoot((poster, at)))
     np.testing.assert_allclose(track.pose.translation, (0, 0, 1), atol=0.002)
     assert scenes.degrees_between(track.pose, at) < 0.5
-    np.testing.assert_allclose(ar.geometry.transform(track.homography, ar.geometry.outer_corners(source.shape[1::-1])), track.corners)
+    np.testing.assert_allclose(
+        ar.geometry.transform(track.homography, ar.geometry.outer_corners(source.shape[1::-1])), track.corners
+    )
 
 
 @pytest.mark.parametrize("ground", [15, 240, None])

@@ -68,7 +68,9 @@ def test_neighbourhoods_are_the_pyramids_own_values(detector, poster):
 
 def test_descriptors_match_across_rotation_and_scale_as_opencv_would_use_them(detector, poster):
     matrix = cv2.getRotationMatrix2D((400, 300), 70, 0.7)
-    (first, a), (second, b) = (detector.detectAndCompute(i, None) for i in (poster, cv2.warpAffine(poster, matrix, (800, 600))))
+    (first, a), (second, b) = (
+        detector.detectAndCompute(i, None) for i in (poster, cv2.warpAffine(poster, matrix, (800, 600)))
+    )
     pairs = [(first[m.queryIdx], second[m.trainIdx]) for m in cv2.BFMatcher(cv2.NORM_L2, True).match(a, b)]
     right = [(p, q) for p, q in pairs if np.linalg.norm(matrix @ (*p.pt, 1) - q.pt) < 2]
     assert len(right) > 350 and len(right) > 0.7 * len(pairs)

@@ -34,7 +34,9 @@ def test_the_demo_clip_is_followed_without_drift_and_deterministically(targets, 
         if n % 7 in (2, 3, 4):
             continue  # dropped
         (track,), (twin,), at = first.process(frame, time), second.process(frame, time), demo.pose_at(n / demo.FRAMES)
-        assert track.id == 1 and corner_error(track, poster, at) < 0.25 and scenes.degrees_between(track.pose, at) < 0.15
+        assert (
+            track.id == 1 and corner_error(track, poster, at) < 0.25 and scenes.degrees_between(track.pose, at) < 0.15
+        )
         np.testing.assert_array_equal(track.homography, twin.homography)
 
 
@@ -57,7 +59,10 @@ def test_the_focal_length_is_learnt_from_tilted_views(targets, poster, fov):
 def test_lens_distortion_is_honoured(targets, poster):
     camera, at = ar.Camera(CAMERA.matrix, CAMERA.size, [-0.3, 0.1, 0.002, -0.001]), pose(0.4, x=0.07, y=0.03)
     ideal = camera.undistort(np.indices((640, 480)).T.reshape(-1, 2).astype(float)).reshape(480, 640, 2)
-    frame, tracker = cv2.remap(shoot((poster, at)), ideal.astype(np.float32), None, cv2.INTER_CUBIC), ar.Tracker(targets, camera)
+    frame, tracker = (
+        cv2.remap(shoot((poster, at)), ideal.astype(np.float32), None, cv2.INTER_CUBIC),
+        ar.Tracker(targets, camera),
+    )
     outline = np.array([[-1, 0.75, 0], [1, 0.75, 0], [1, -0.75, 0], [-1, -0.75, 0]]) * 0.1
     expected = cv2.projectPoints(outline, at.rvec, at.translation, camera.matrix, camera.distortion)[0][:, 0]
     for _ in range(2):
@@ -68,7 +73,9 @@ def test_lens_distortion_is_honoured(targets, poster):
 
 def test_loss_is_reported_at_once_with_callbacks(targets, poster):
     events = []
-    tracker = ar.Tracker(targets, on_found=lambda t: events.append(("found", t.id)), on_lost=lambda t: events.append(("lost", t.id)))
+    tracker = ar.Tracker(
+        targets, on_found=lambda t: events.append(("found", t.id)), on_lost=lambda t: events.append(("lost", t.id))
+    )
     shown, other = shoot((poster, pose())), shoot((artwork(7), pose()))
     assert [len(tracker.process(frame)) for frame in (shown, shown, other, other, shown)] == [1, 1, 0, 0, 1]
     tracker.reset()

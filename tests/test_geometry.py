@@ -35,13 +35,21 @@ def test_turned_quadrilaterals_are_suppressed_as_their_boxes(rng, sigma):
     boxes = np.hstack([low, low + rng.uniform(4, 15, (12, 2))])
     turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), rng.uniform(0.01, 100))[:, :2]
     quads = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]][:, :: rng.choice([1, -1])] @ turn
-    for found, expected in zip(*(ar.suppress(outlines, scores, 8, 0.3, 0.1, sigma) for outlines in (quads, boxes)), strict=True):
+    for found, expected in zip(
+        *(ar.suppress(outlines, scores, 8, 0.3, 0.1, sigma) for outlines in (quads, boxes)), strict=True
+    ):
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(
     "arguments",
-    [(BOXES, [1]), ([[0, 0, np.nan, 1]], [1]), (BOXES, [1] * 4, 3, 2), (BOXES, [1] * 4, -1), ([[[0, 0], [1, 1], [1, 0], [0, 1]]], [1])],
+    [
+        (BOXES, [1]),
+        ([[0, 0, np.nan, 1]], [1]),
+        (BOXES, [1] * 4, 3, 2),
+        (BOXES, [1] * 4, -1),
+        ([[[0, 0], [1, 1], [1, 0], [0, 1]]], [1]),
+    ],
 )
 def test_suppress_refuses_bad_input(arguments):
     with pytest.raises(ar.ArFeaturesError):
@@ -85,5 +93,7 @@ def test_the_index_finds_near_neighbours(count, recall):
     rows = rng.normal(size=(count, 32))
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     wanted = rng.integers(count, size=300)
-    found, similarity = Index(np.rint(127 * rows).astype(np.int8)).search(0.98 * rows[wanted] + rng.normal(0, 0.03, (300, 32)))
+    found, similarity = Index(np.rint(127 * rows).astype(np.int8)).search(
+        0.98 * rows[wanted] + rng.normal(0, 0.03, (300, 32))
+    )
     assert (found[:, 0] == wanted).mean() >= recall and (np.diff(similarity, axis=1) <= 0).all()

@@ -34,7 +34,9 @@ def paint_white(host):
 
 
 @pytest.mark.parametrize(("components", "bottom_up"), [(3, False), (4, True)])
-def test_a_texture_is_tracked_without_reading_its_colours(host, targets, poster, frame, components, bottom_up, monkeypatch):
+def test_a_texture_is_tracked_without_reading_its_colours(
+    host, targets, poster, frame, components, bottom_up, monkeypatch
+):
     read, shapes = Surface.read, []
     monkeypatch.setattr(Surface, "read", lambda *a: shapes.append((values := read(*a)).nbytes) or values)
     texture = texture_of(host, frame, components, bottom_up)
@@ -51,7 +53,10 @@ def test_the_hosts_state_is_left_as_it_was(host, targets, frame, shaders):
     screen.clear()
     host.viewport = (2, 2, 4, 4)
     host.enable(moderngl.BLEND)
-    with ar.Detector("gl", ctx=host if shaders else None, shaders=shaders) as detector, ar.Compositor(host) as compositor:
+    with (
+        ar.Detector("gl", ctx=host if shaders else None, shaders=shaders) as detector,
+        ar.Compositor(host) as compositor,
+    ):
         np.testing.assert_allclose(np.median(detector.detect(frame).xy, 0), np.median(expected.xy, 0), atol=1)
         compositor.place(frame)
         compositor.render(frame, ar.Tracker(targets).locate(frame))
@@ -65,7 +70,9 @@ def test_pyramid_levels_and_regions_are_available_as_textures(host, frame):
         expected = detector.inspect(texture_of(host, frame))
         gaussian, _ = detector.pyramid_textures()[1]
         crop = detector.ingest(frame, ar.Region((99.5, 49.5), (40, 20)), grey=False, as_texture=True)
-        np.testing.assert_array_equal(np.frombuffer(gaussian.read(), "f4").reshape(240, 5, 320)[:, 2], expected.gaussians[1][2])
+        np.testing.assert_array_equal(
+            np.frombuffer(gaussian.read(), "f4").reshape(240, 5, 320)[:, 2], expected.gaussians[1][2]
+        )
     np.testing.assert_array_equal(np.frombuffer(crop.read(), "u1").reshape(20, 40, 4)[..., 2::-1], frame[40:60, 80:120])
     with pytest.raises(ar.ArFeaturesError, match="ctx="):
         ar.Detector("cpu").detect(crop)
@@ -73,7 +80,11 @@ def test_pyramid_levels_and_regions_are_available_as_textures(host, frame):
 
 def test_two_trackers_from_several_threads(targets, poster, frame, backend):
     art = shoot((scenes.artwork(1), pose()))
-    with ar.Tracker(targets, backend=backend) as first, ar.Tracker(targets, backend=backend) as second, ThreadPoolExecutor(4) as pool:
+    with (
+        ar.Tracker(targets, backend=backend) as first,
+        ar.Tracker(targets, backend=backend) as second,
+        ThreadPoolExecutor(4) as pool,
+    ):
         jobs = [(first.process, frame), (second.process, art), (first.locate, art), (second.locate, frame)] * 4
         assert list(pool.map(lambda job: names(job[0](job[1])), jobs)) == [["poster"], ["art"], ["art"], ["poster"]] * 4
 
@@ -121,9 +132,21 @@ def test_a_hundred_cycles_leave_memory_and_threads_level(targets, frame, backend
 
 def test_closing_frees_every_gl_object_in_the_hosts_context(host, targets, frame, monkeypatch):
     made = []
-    for maker in ("texture", "framebuffer", "renderbuffer", "depth_renderbuffer", "program", "compute_shader", "buffer", "vertex_array", "scope"):
+    for maker in (
+        "texture",
+        "framebuffer",
+        "renderbuffer",
+        "depth_renderbuffer",
+        "program",
+        "compute_shader",
+        "buffer",
+        "vertex_array",
+        "scope",
+    ):
         make = getattr(host, maker)
-        monkeypatch.setattr(host, maker, lambda *a, make=make, **k: made.append(make(*a, **k)) or made[-1], raising=False)
+        monkeypatch.setattr(
+            host, maker, lambda *a, make=make, **k: made.append(make(*a, **k)) or made[-1], raising=False
+        )
     with ar.Tracker(targets, ctx=host) as tracker, ar.Compositor(host) as compositor:
         compositor.place(frame)
         for width in range(630, 637):
@@ -134,5 +157,10 @@ def test_closing_frees_every_gl_object_in_the_hosts_context(host, targets, frame
 @pytest.mark.skipif(sys.platform != "linux", reason="hides Linux's libraries")
 def test_without_opengl_auto_takes_the_cpu_and_gl_says_what_to_install():
     script = "import arfeatures as ar; print(ar.Detector().backend); ar.Detector('gl')"
-    done = subprocess.run([sys.executable, "-c", script], env=os.environ | {"GLCONTEXT_LINUX_LIBGL": "absent.so"}, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | {"GLCONTEXT_LINUX_LIBGL": "absent.so"},
+        capture_output=True,
+        text=True,
+    )
     assert done.stdout == "cpu\n" and "BackendError" in done.stderr and "apt-get install libegl1" in done.stderr

@@ -9,7 +9,15 @@ from tests import scenes
 
 ART = scenes.artwork(5)
 RGB = Image.fromarray(ART[..., ::-1])
-STORED_AS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE", 6: "ROTATE_90", 7: "TRANSVERSE", 8: "ROTATE_270"}
+STORED_AS = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_90",
+    7: "TRANSVERSE",
+    8: "ROTATE_270",
+}
 
 
 def oriented(orientation):
@@ -50,7 +58,10 @@ def test_every_sample_format_decodes_as_opencv_decodes_it(data):
     files = sorted(data.glob("formats/*/*.[jp][pn]g"))
     assert len(files) > 40
     for path in files:
-        ours, expected = images.load(path), cv2.imread(str(path), cv2.IMREAD_UNCHANGED if path.suffix == ".png" else cv2.IMREAD_COLOR)
+        ours, expected = (
+            images.load(path),
+            cv2.imread(str(path), cv2.IMREAD_UNCHANGED if path.suffix == ".png" else cv2.IMREAD_COLOR),
+        )
         expected = expected >> 8 if expected.dtype == np.uint16 else expected
         assert ours.shape[:2] == expected.shape[:2], path
         assert np.abs(np.atleast_3d(ours).astype(int) - np.atleast_3d(expected)).mean() < 1, path
@@ -60,7 +71,15 @@ def test_arrays_of_every_kind_give_the_same_pixels():
     read_only = ART.copy()
     read_only.flags.writeable = False
     grey = images.to_grey(ART)
-    for same in (RGB, ART / 255, ART.astype(np.float32), ART.astype(np.uint16) * 257, ART.astype(int), read_only, np.asfortranarray(ART)):
+    for same in (
+        RGB,
+        ART / 255,
+        ART.astype(np.float32),
+        ART.astype(np.uint16) * 257,
+        ART.astype(int),
+        read_only,
+        np.asfortranarray(ART),
+    ):
         np.testing.assert_array_equal(images.to_grey(images.load(same)), grey)
     np.testing.assert_array_equal(images.load(ART[..., ::-1], "rgb"), ART)
     np.testing.assert_array_equal(images.load(grey[..., None]), grey)

@@ -18,7 +18,9 @@ def detector(request):
 @pytest.mark.parametrize("size", [(41, 31), (10, 7), (90, 50)])
 def test_a_rotated_region_samples_the_right_places(detector, angle, size):
     sampled = detector.ingest(RAMP, ar.Region((42.3, 40), (40, 30), angle), size, value_range=(0, 255))
-    across, down = np.meshgrid(*(((np.arange(n) + 0.5) / n - 0.5) * side for n, side in zip(size, (40, 30), strict=True)))
+    across, down = np.meshgrid(
+        *(((np.arange(n) + 0.5) / n - 0.5) * side for n, side in zip(size, (40, 30), strict=True))
+    )
     spot = 42.3 + 40j + (across + 1j * down) * np.exp(1j * np.radians(angle))
     np.testing.assert_allclose(sampled, spot.imag + 2 * spot.real, atol=0.06)
 
@@ -32,7 +34,9 @@ def test_flips_range_grey_and_colour(detector, poster):
 
 @pytest.mark.parametrize(("border", "mode"), [("zero", "constant"), ("replicate", "edge")])
 def test_borders(detector, border, mode):
-    np.testing.assert_array_equal(detector.ingest(RAMP, ar.Region((43, 40), (97, 91)), border=border), np.pad(RAMP, 5, mode))
+    np.testing.assert_array_equal(
+        detector.ingest(RAMP, ar.Region((43, 40), (97, 91)), border=border), np.pad(RAMP, 5, mode)
+    )
 
 
 def test_reducing_does_not_alias(detector):
@@ -48,6 +52,11 @@ def test_a_tracks_picture_comes_back_rectified(detector, targets, poster):
 
 
 def test_bad_regions_are_named(detector):
-    for arguments, cause in [({"region": ar.Region((0, 0), (0, 4))}, "no area"), ({"size": (0, 3)}, "size"), ({"border": "wrap"}, "border"), ({"as_texture": True}, "ctx=")]:
+    for arguments, cause in [
+        ({"region": ar.Region((0, 0), (0, 4))}, "no area"),
+        ({"size": (0, 3)}, "size"),
+        ({"border": "wrap"}, "border"),
+        ({"as_texture": True}, "ctx="),
+    ]:
         with pytest.raises(ar.ArFeaturesError, match=cause):
             detector.ingest(RAMP, **arguments)

@@ -17,7 +17,13 @@ def tracker(request, targets):
 @pytest.mark.parametrize("roll", [15, 140, 260])
 @pytest.mark.parametrize(
     ("at", "exposure", "pixels"),
-    [({}, {}, 0.15), ({"distance": 2.0}, {}, 0.5), ({"distance": 0.08}, {}, 3), ({"tilt": 75}, {}, 0.5), ({}, {"gain": 0.1, "noise": 3}, 0.8)],
+    [
+        ({}, {}, 0.15),
+        ({"distance": 2.0}, {}, 0.5),
+        ({"distance": 0.08}, {}, 3),
+        ({"tilt": 75}, {}, 0.5),
+        ({}, {"gain": 0.1, "noise": 3}, 0.8),
+    ],
     ids=["easy", "far", "near", "steep", "dark"],
 )
 def test_hard_views(tracker, poster, at, exposure, pixels, roll):
@@ -57,7 +63,9 @@ def test_homography_corners_and_pose_are_one_estimate(tracker, poster):
 
 
 def test_two_copies_and_another_target(tracker, poster):
-    tracks = tracker.locate(shoot((poster, pose(0.8, x=-0.25)), (poster, pose(0.8, roll=80)), (artwork(1), pose(0.8, x=0.25))))
+    tracks = tracker.locate(
+        shoot((poster, pose(0.8, x=-0.25)), (poster, pose(0.8, roll=80)), (artwork(1), pose(0.8, x=0.25)))
+    )
     assert names(tracks) == ["art", "poster", "poster"] and len({track.id for track in tracks}) == 3
     assert [track.confidence for track in tracks] == sorted((track.confidence for track in tracks), reverse=True)
 

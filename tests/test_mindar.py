@@ -43,7 +43,9 @@ def test_the_real_mindar_finds_each_target_under_its_index(targets, poster):
     assert [index for index, _ in found] == [0, 1]
     for picture, (_, homography) in zip(pictures, found, strict=True):
         corners = geometry.outer_corners(picture.shape[1::-1])
-        np.testing.assert_allclose(geometry.transform(homography, corners), geometry.transform(scenes.truth(picture, at), corners), atol=5)
+        np.testing.assert_allclose(
+            geometry.transform(homography, corners), geometry.transform(scenes.truth(picture, at), corners), atol=5
+        )
 
 
 def test_our_features_are_mindars(data, tmp_path):
@@ -64,7 +66,9 @@ def test_our_features_are_mindars(data, tmp_path):
 
 def test_cluster_trees_hold_every_point_once(exported):
     def leaves(node):
-        return node["pointIndexes"] if node["leaf"] else [index for child in node["children"] for index in leaves(child)]
+        return (
+            node["pointIndexes"] if node["leaf"] else [index for child in node["children"] for index in leaves(child)]
+        )
 
     for keyframe in entries(exported)[0]["matchingData"]:
         assert sorted(leaves(keyframe["maximaPointsCluster"]["rootNode"])) == list(range(len(keyframe["maximaPoints"])))

@@ -68,7 +68,9 @@ def test_transparency_and_masks(compositor, seen):
     mask[:, :32] = True
     result = compositor.render(frame, [track], mask)
     np.testing.assert_array_equal(result[:, :320], frame[:, :320])
-    np.testing.assert_allclose(pixel(result, track, 0.05, 0, 0), (pixel(frame, track, 0.05, 0, 0) + RED[0, 0]) / 2, atol=2)
+    np.testing.assert_allclose(
+        pixel(result, track, 0.05, 0, 0), (pixel(frame, track, 0.05, 0, 0) + RED[0, 0]) / 2, atol=2
+    )
 
 
 @pytest.mark.parametrize("gain", [1.0, 0.4])
@@ -103,7 +105,9 @@ def test_a_lit_model_stands_on_the_target(compositor, seen, tmp_path, suffix):
     corners = [(x, y, z) for x in (-0.0225, 0.0225) for y in (-0.0225, 0.0225) for z in (0, 0.09)]
     assert len(blue) == pytest.approx(cv2.contourArea(cv2.convexHull(track.project(corners).astype("f4"))), rel=0.05)
     assert np.ptp(np.quantile(blue, [0.1, 0.9])) > 20
-    assert pixel(result, track, 0, 0, 0.09)[0] == pytest.approx(250 * (0.45 + 0.55 * AT.rotation[:, 2] @ (-0.45, -0.6, -0.66)), abs=3)
+    assert pixel(result, track, 0, 0, 0.09)[0] == pytest.approx(
+        250 * (0.45 + 0.55 * AT.rotation[:, 2] @ (-0.45, -0.6, -0.66)), abs=3
+    )
 
 
 def test_bad_content_is_named(compositor, tmp_path):
@@ -119,12 +123,17 @@ def test_textures_and_windows_show_what_arrays_do(host, compositor, seen, bottom
     mask[:220] = 255
     compositor.place(artwork(1))
     expected = compositor.render(frame, tracks, mask)
-    texture, masking, window = *(texture_of(host, i, 3, bottom_up) for i in (frame, mask)), host.simple_framebuffer((640, 480))
+    texture, masking, window = (
+        *(texture_of(host, i, 3, bottom_up) for i in (frame, mask)),
+        host.simple_framebuffer((640, 480)),
+    )
     with ar.Compositor(host, bottom_up=bottom_up) as hosted:
         hosted.place(artwork(1))
         rows = np.frombuffer(hosted.render_texture(texture, tracks, masking).read(), "u1").reshape(480, 640, 4)
         hosted.render_to(window, frame, tracks, mask)
-        assert np.abs(hosted.render(texture, tracks, "auto").astype(int) - compositor.render(frame, tracks)).mean() < 0.5
+        assert (
+            np.abs(hosted.render(texture, tracks, "auto").astype(int) - compositor.render(frame, tracks)).mean() < 0.5
+        )
     shown = np.frombuffer(window.read(), "u1").reshape(480, 640, 3)[::-1, :, ::-1]
     for result in (rows[:: -1 if bottom_up else 1, :, 2::-1], shown):
         assert np.abs(result.astype(int) - expected).mean() < 0.2

@@ -66,7 +66,9 @@ def test_a_camera_gives_its_newest_frame(monkeypatch):
     assert camera.released
 
 
-@pytest.mark.parametrize(("source", "cause"), [("missing.mp4", "no such file"), (__file__, "not a video"), (97, "camera 97"), (None, "path")])
+@pytest.mark.parametrize(
+    ("source", "cause"), [("missing.mp4", "no such file"), (__file__, "not a video"), (97, "camera 97"), (None, "path")]
+)
 def test_bad_sources_are_named(source, cause):
     with pytest.raises(ar.ArFeaturesError, match=cause):
         next(ar.read_frames(source))

@@ -52,7 +52,9 @@ def _expose(rng: np.random.Generator, light: np.ndarray) -> np.ndarray:
     light = cv2.GaussianBlur(light, (0, 0), 0.4 + rng.exponential(0.3)).clip(0, 255)
     gain = np.exp(rng.uniform(-2.3, -0.5)) if rng.random() < 0.25 else rng.uniform(0.6, 1.2)
     light = 255 * gain * (light / 255) ** np.exp(rng.normal(0, 0.25)) + rng.normal(0, rng.uniform(1, 4), light.shape)
-    encoded = cv2.imencode(".jpg", light.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, rng.integers(60, 96)])
+    encoded = cv2.imencode(
+        ".jpg", light.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, rng.integers(60, 96)]
+    )
     return cv2.imdecode(encoded[1], cv2.IMREAD_GRAYSCALE)
 
 
@@ -74,7 +76,9 @@ def patch_pairs(seed: int) -> tuple[np.ndarray, np.ndarray]:
         if rng.random() < 0.25:
             hidden = rng.integers(SIDE // 2)
             shown[:, :hidden] = clutter[::-1, :hidden]
-        light = _smear(_draw(shown, change @ view, clutter), change @ (motion * rng.uniform(0.7, 1.3)) + rng.normal(0, 1, 2))
+        light = _smear(
+            _draw(shown, change @ view, clutter), change @ (motion * rng.uniform(0.7, 1.3)) + rng.normal(0, 1, 2)
+        )
         second = _detector().run_stages(_expose(rng, light))
         if not len(first.xy) or not len(second.xy):
             continue

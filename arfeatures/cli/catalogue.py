@@ -26,7 +26,9 @@ def _checked_output(_context: click.Context, _option: click.Parameter, path: Pat
     return path
 
 
-_output = click.option("--output", "-o", type=PATH, required=True, callback=_checked_output, help="An .arf or .mind file.")
+_output = click.option(
+    "--output", "-o", type=PATH, required=True, callback=_checked_output, help="An .arf or .mind file."
+)
 
 
 @click.command("compile")

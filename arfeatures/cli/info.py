@@ -17,7 +17,9 @@ def info() -> None:
     """Say which backend `auto` takes, and which OpenGL renderer there is."""
     try:
         driver = best_driver()
-        renderer = f"{driver.renderer} ({'hardware' if driver.hardware else 'software'}, OpenGL {driver.version / 100:.1f})"
+        renderer = (
+            f"{driver.renderer} ({'hardware' if driver.hardware else 'software'}, OpenGL {driver.version / 100:.1f})"
+        )
     except BackendError as error:
         renderer = f"none: {error}"
     click.echo(f"arfeatures {__version__}, OpenCV {cv2.__version__}, {CORES} threads")

@@ -19,7 +19,9 @@ PATH = click.Path(path_type=Path)
 TARGET_SUFFIXES = (".arf", ".mind")
 
 backend = click.option("--backend", type=click.Choice(["auto", "gl", "cpu"]), default="auto", show_default=True)
-width = click.option("--width", "widths", multiple=True, metavar="[NAME=]NUMBER", help="Printed width, of all or of one.")
+width = click.option(
+    "--width", "widths", multiple=True, metavar="[NAME=]NUMBER", help="Printed width, of all or of one."
+)
 
 
 def parse_widths(texts: Iterable[str], names: Iterable[str]) -> dict[str, float]:
@@ -51,7 +53,13 @@ def protect(output: Path, inputs: Iterable[Path | None]) -> None:
     if not output.absolute().parent.is_dir():
         raise ArFeaturesError(f"{output}: its folder does not exist")
     for path in inputs if output.exists() else ():
-        if path and path.exists() and (output.samefile(path) or (output.suffix.lower() in SUFFIXES and output.absolute().parent.samefile(path))):
+        if (
+            path
+            and path.exists()
+            and (
+                output.samefile(path) or (output.suffix.lower() in SUFFIXES and output.absolute().parent.samefile(path))
+            )
+        ):
             raise ArFeaturesError(f"{output} is also an input: choose another name for the output")
 
 

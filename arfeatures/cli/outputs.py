@@ -51,7 +51,9 @@ def open_output(path: Path | None, frame_count: int | None) -> contextlib.Abstra
         return _video(path)
     if suffix in images.SUFFIXES and frame_count == 1:
         return contextlib.nullcontext(lambda shot: images.save(shot.drawn(), path))
-    raise ArFeaturesError(f"{path}: the output is a video ({', '.join(VIDEO_SUFFIXES)}), .jsonl, -, or a picture for a still")
+    raise ArFeaturesError(
+        f"{path}: the output is a video ({', '.join(VIDEO_SUFFIXES)}), .jsonl, -, or a picture for a still"
+    )
 
 
 @contextlib.contextmanager

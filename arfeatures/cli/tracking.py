@@ -36,7 +36,9 @@ POSTER_WINDOW = "Point the camera at this picture"
 Frames = Iterator[tuple[np.ndarray, float]]
 Painter = Callable[[np.ndarray, list[Track], float], np.ndarray]
 
-_output = click.option("--output", "-o", type=PATH, help="A video, a picture, .jsonl or - for poses.  [default: a window]")
+_output = click.option(
+    "--output", "-o", type=PATH, help="A video, a picture, .jsonl or - for poses.  [default: a window]"
+)
 
 
 @click.command()
@@ -98,7 +100,9 @@ def demo(output: Path | None, index: int | None, backend: BackendName) -> None:
             return
         with contextlib.closing(read_timed_frames(index)) as frames:
             first = next(frames)
-            click.echo(f"Print this picture, or put it on a phone, and show it to the camera: {bundled.POSTER}", err=True)
+            click.echo(
+                f"Print this picture, or put it on a phone, and show it to the camera: {bundled.POSTER}", err=True
+            )
             if output is None:
                 open_window(POSTER_WINDOW)
                 cv2.imshow(POSTER_WINDOW, images.load(bundled.POSTER))
@@ -118,7 +122,10 @@ def _run(tracker: Tracker, frames: Frames, count: int | None, output: Path | Non
             emit(Shot(done - 1, time, tracks, functools.partial(paint, frame, tracks, time)))
             if interrupted.is_set():
                 break
-    click.echo(f"Tracked in {tracked} of {done} frames" + (f"; wrote {output}" if output and str(output) != "-" else ""), err=True)
+    click.echo(
+        f"Tracked in {tracked} of {done} frames" + (f"; wrote {output}" if output and str(output) != "-" else ""),
+        err=True,
+    )
     if interrupted.is_set():
         raise SystemExit(INTERRUPTED)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Protocol, TypeAlias
+from collections.abc import Callable
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 import moderngl
 import numpy as np
@@ -12,6 +13,7 @@ from arfeatures.detect.region import Sampling
 from arfeatures.errors import ArFeaturesError, BackendError
 from arfeatures.gl.context import best_driver, forked_from_gl
 
+T = TypeVar("T")
 BackendName: TypeAlias = Literal["auto", "gl", "cpu"]
 Frame: TypeAlias = np.ndarray | moderngl.Texture
 KEPT_PYRAMIDS = 4  # frame sizes whose memory is held at once
@@ -19,6 +21,9 @@ KEPT_PYRAMIDS = 4  # frame sizes whose memory is held at once
 
 class Backend(Protocol):
     """The dense image passes. `localize`, `patches` and `pyramid` read what the last `extrema` built."""
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Do work that calls several passes, in one visit to wherever they run."""
 
     def ingest(self, frame: Frame, sampling: Sampling) -> np.ndarray:
         """A resampled region: (h, w) grey or (h, w, 3) BGR."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
 from arfeatures import geometry, images
 from arfeatures.detect import cpu_passes
-from arfeatures.detect.backend import KEPT_PYRAMIDS, Frame
+from arfeatures.detect.backend import KEPT_PYRAMIDS, Frame, T
 from arfeatures.detect.layout import LEVELS, PATCH_SAMPLES, QUAD, SCALES, Layout
 from arfeatures.detect.region import Sampling
 from arfeatures.native import in_bands
@@ -35,6 +36,9 @@ class _Pyramid:
 class CpuBackend:
     def __init__(self) -> None:
         self._pyramids = functools.lru_cache(KEPT_PYRAMIDS)(_Pyramid)
+
+    def run(self, work: Callable[[], T]) -> T:
+        return work()
 
     def ingest(self, frame: Frame, sampling: Sampling) -> np.ndarray:
         assert isinstance(frame, np.ndarray)
@@ -79,7 +83,9 @@ class CpuBackend:
 
     def patches(self, listed: np.ndarray) -> np.ndarray:
         rings = np.empty((len(listed), PATCH_SAMPLES), np.uint8)
-        in_bands(cpu_passes.patches, len(listed), MIN_BAND_PATCHES, self._last.samples, self._last.shapes, listed, rings)
+        in_bands(
+            cpu_passes.patches, len(listed), MIN_BAND_PATCHES, self._last.samples, self._last.shapes, listed, rings
+        )
         return rings
 
     def pyramid(self) -> tuple[list[np.ndarray], list[np.ndarray]]:

@@ -66,7 +66,18 @@ def _is_blob(up: np.ndarray, middle: np.ndarray, down: np.ndarray, x: int) -> bo
 
 
 @helper
-def extrema(gaussians: np.ndarray, width: int, cell: int, start: int, stop: int, cells: np.ndarray, dog: np.ndarray, work: np.ndarray, flags: np.ndarray, words: np.ndarray) -> None:
+def extrema(
+    gaussians: np.ndarray,
+    width: int,
+    cell: int,
+    start: int,
+    stop: int,
+    cells: np.ndarray,
+    dog: np.ndarray,
+    work: np.ndarray,
+    flags: np.ndarray,
+    words: np.ndarray,
+) -> None:
     """Difference, extrema and reduce in one sweep, holding three rows of each layer."""
     _, height, stride = gaussians.shape
     top, bottom, highest, lowest = work[0], work[1], work[2:], work[2 + LAYERS :]
@@ -149,7 +160,9 @@ def localize(samples: np.ndarray, shapes: np.ndarray, listed: np.ndarray, blocks
 
 
 @jit
-def patches(start: int, stop: int, samples: np.ndarray, shapes: np.ndarray, listed: np.ndarray, rings: np.ndarray) -> None:
+def patches(
+    start: int, stop: int, samples: np.ndarray, shapes: np.ndarray, listed: np.ndarray, rings: np.ndarray
+) -> None:
     count, one = PATCH_SAMPLES + 1, np.float32(1)  # the last sample is the centre
     across, down, values = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
     corners = np.empty(count, np.uint32)

@@ -118,7 +118,9 @@ def _describe_band(
             for spoke in range(SPOKES):
                 a, b = (spoke + int(turn)) % SPOKES, (spoke + int(turn) + 1) % SPOKES
                 for ring in range(0, PATCH_SAMPLES, SPOKES):
-                    upright[i, ring + spoke] = (np.float32(1) - part) * patches[i, ring + a] + part * patches[i, ring + b]
+                    upright[i, ring + spoke] = (np.float32(1) - part) * patches[i, ring + a] + part * patches[
+                        i, ring + b
+                    ]
         _apply(descriptor[0], upright, first_hidden, rectified)
         _apply(descriptor[1], first_hidden, second_hidden, rectified)
         _apply(descriptor[2], second_hidden, outputs, linear)

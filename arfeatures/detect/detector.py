@@ -150,14 +150,17 @@ class Detector(Closing):
         sampling = Sampling(size, self._to_rows(frame), value_range=(0.0, 255.0))
         with self._lock:
             self._check_open()
-            listed = select(self._passes.extrema(frame, sampling, octaves), octaves, self.max_features, mask)
-            extrema, responses = listed[:, :4].copy(), listed[:, 4].copy()
-            blocks = self._passes.localize(listed) if len(listed) else np.empty((0, 27), np.float32)
-            offsets = subpixel.refine(blocks, responses)
-            listed[:, :2] += offsets[:2].T
-            listed[:, 4] = layout.level_sigma(listed[:, 2] + offsets[2] + 0.5)  # a layer lies between two levels
-            listed[:, 5] = 1 / (layout.PATCH_CONTRAST * responses)  # its sign makes every blob look bright
-            rings = self._passes.patches(listed) if len(listed) else np.empty((0, layout.PATCH_SAMPLES), np.uint8)
+            return self._passes.run(lambda: self._stages(frame, sampling, octaves, mask))
+
+    def _stages(self, frame: Frame, sampling: Sampling, octaves: layout.Layout, mask: np.ndarray | None) -> Stages:
+        listed = select(self._passes.extrema(frame, sampling, octaves), octaves, self.max_features, mask)
+        extrema, responses = listed[:, :4].copy(), listed[:, 4].copy()
+        blocks = self._passes.localize(listed) if len(listed) else np.empty((0, 27), np.float32)
+        offsets = subpixel.refine(blocks, responses)
+        listed[:, :2] += offsets[:2].T
+        listed[:, 4] = layout.level_sigma(listed[:, 2] + offsets[2] + 0.5)  # a layer lies between two levels
+        listed[:, 5] = 1 / (layout.PATCH_CONTRAST * responses)  # its sign makes every blob look bright
+        rings = self._passes.patches(listed) if len(listed) else np.empty((0, layout.PATCH_SAMPLES), np.uint8)
         step = np.exp2(listed[:, 3])
         return Stages(extrema, responses, blocks, offsets, rings, listed[:, :2] * step[:, None], listed[:, 4] * step)
 

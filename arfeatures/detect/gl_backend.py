@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec
 
 import moderngl
 import numpy as np
 
 from arfeatures import images
-from arfeatures.detect.backend import KEPT_PYRAMIDS, Frame
+from arfeatures.detect.backend import KEPT_PYRAMIDS, Frame, T
 from arfeatures.detect.gl_pyramid import GlPyramid
 from arfeatures.detect.layout import PATCH_SAMPLES, QUAD, Layout
 from arfeatures.detect.region import Sampling
@@ -20,7 +20,6 @@ from arfeatures.gl.programs import Form, Kernels
 from arfeatures.gl.surface import Shelf, Surface
 
 P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def _on_device(method: Callable[Concatenate[GlBackend, P], T]) -> Callable[Concatenate[GlBackend, P], T]:
@@ -47,6 +46,9 @@ class GlBackend:
         self._list = Surface(self.ctx, (2, capacity))
         self._blocks = Surface(self.ctx, (-(-27 // QUAD), capacity), dtype="f2")
         self._rings = Surface(self.ctx, (PATCH_SAMPLES // QUAD, capacity), dtype="f1")
+
+    def run(self, work: Callable[[], T]) -> T:
+        return self.device.run(work)
 
     @_on_device
     def ingest(self, frame: Frame, sampling: Sampling) -> np.ndarray:
@@ -117,7 +119,7 @@ class GlBackend:
             output,
             frame=texture,
             to_frame=tuple(sampling.to_frame.T.flat),
-            value_range=sampling.value_range or (0.0, 1.0),
+            value_range=tuple(map(float, sampling.value_range or (0, 1))),
             **({} if aligned else {"taps": sampling.taps}),
         )
 

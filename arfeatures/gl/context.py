@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -113,6 +114,7 @@ class Device:
     def __init__(self, host: moderngl.Context | None = None) -> None:
         self._thread: ThreadPoolExecutor | None = None
         self._pid = os.getpid()
+        self._working: int | None = None
         if host is not None:
             if not isinstance(host, moderngl.Context):
                 raise ArFeaturesError(f"ctx must be a moderngl.Context, not {type(host).__name__}")
@@ -132,10 +134,12 @@ class Device:
         """`work(*arguments)` with the context current."""
         if os.getpid() != self._pid:
             raise BackendError("an OpenGL context does not survive a fork: make a new detector or tracker")
-        if self._thread:
-            return self._thread.submit(work, *arguments).result()
-        with self._host_state_kept():
+        if self._working == threading.get_ident():
             return work(*arguments)
+        if self._thread:
+            return self._thread.submit(self._work, work, arguments).result()
+        with self._host_state_kept():
+            return self._work(work, arguments)
 
     def close(self, release_objects: Callable[[], None]) -> None:
         """Free our objects, and the context if it is ours."""
@@ -147,6 +151,13 @@ class Device:
             self._thread.shutdown()
         else:
             self._stand_in.release()
+
+    def _work(self, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+        self._working = threading.get_ident()  # calls made from within need no second hand-over
+        try:
+            return work(*arguments)
+        finally:
+            self._working = None
 
     @contextlib.contextmanager
     def _host_state_kept(self) -> Iterator[None]:

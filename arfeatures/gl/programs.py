@@ -6,6 +6,7 @@ A kernel file defines `vec4 kernel(ivec2 at)`, the value of one output texel, an
 from __future__ import annotations
 
 import functools
+import struct
 from collections.abc import Hashable, Mapping
 from importlib import resources
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -24,6 +25,7 @@ Rectangle: TypeAlias = tuple[int, int, int, int]  # left, top, width, height
 
 COMPUTE_VERSION = 430
 WORK_GROUP = (16, 8)  # texels
+_INTEGERS = {length: struct.Struct(f"{length}i").pack for length in (2, 4)}
 
 
 @functools.cache
@@ -45,7 +47,7 @@ class Kernel:
     """A compiled kernel. Call it with the surface to write and the values of its uniforms."""
 
     def __init__(self, ctx: moderngl.Context, form: Form, name: str, constants: Mapping[str, Hashable]) -> None:
-        self.ctx = ctx
+        self.ctx, self.name = ctx, name
         self.source = source(f"as_{form}", kernel=name, work_group=WORK_GROUP, **constants)
         self.program: Any
         if form == "compute":
@@ -75,7 +77,11 @@ class Kernel:
 
     def _set(self, name: str, value: Any) -> None:
         if self._uniforms.get(name) != value:
-            self.program[name].value = self._uniforms[name] = value
+            self._uniforms[name] = value
+            if isinstance(value, tuple) and isinstance(value[0], int):
+                self.program[name].write(_INTEGERS[len(value)](*value))  # a third of the time, on every pass
+            else:
+                self.program[name].value = value
 
     def release(self) -> None:
         if self._triangle is not None:

@@ -1,4 +1,4 @@
-"""Aligns a target's picture to a frame, coarse to fine, and weighs the evidence that it is really there.
+"""Aligns a target's picture to a frame, coarse to fine.
 
 One routine serves a guess from a single feature and a prediction from the last frame. They differ only in how
 uncertain they are: patches are sought where the guess is good enough, and each round widens that area.
@@ -8,34 +8,39 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from arfeatures.match import patches, robust
-from arfeatures.match.evidence import trust, weigh
+from arfeatures.match.evidence import SHARP, trust, weigh
 from arfeatures.match.frame import FramePyramid
-from arfeatures.match.plane import Survey, stepped, survey
+from arfeatures.match.plane import Survey, inverse, stepped, survey
 from arfeatures.match.template import Template
 
-COARSE_PATCHES = 40
-FINE_PATCHES = 110
-PIXELS_PER_PATCH = 350  # of a target's area: a small one needs fewer patches
-MIN_PATCHES = 40
-MAX_ROUNDS = 12
-MAX_REPEATS = 3  # rounds on one level
+COARSE_PATCHES = 32
+FINE_PATCHES = 100
+FEWEST_PATCHES = 24  # whatever the budget
+PIXELS_PER_PATCH = 350  # of a target's area: a small one needs fewer fine patches
+MIN_PATCHES = 8  # within reach; with fewer, the guess is taken to be better than it claims
+
 MIN_AREA = 500  # pixels of a level that a target must cover there
 MIN_THICKNESS = 13  # pixels of a level
 MAX_MAGNIFICATION = 1.5  # pixels of a level per pixel of the picture
-SETTLED = 0.25  # pixels of a level: a smaller correction needs no second look
-PROBATION = 2  # rounds after which a guess must show some evidence
-PROMISING_EVIDENCE = 1.0
-MIN_AGREEING = 3  # patches, to go on
-POOR_AGREEMENT = 0.45  # of the patches tried
-SAFE_LEVEL = 2  # coarse enough for any blur that leaves a target recognisable
 MAX_LEVEL_BLUR = 5.0  # squared pixels, in both directions together, of a level worth starting on
-FINER_SHARE = 0.5  # of the coarser level's agreement that a finer one must keep to be believed
+HOPELESS_BLUR = 16.0  # likewise, of a level not worth ending on
+CLEAR_SHARE = 0.7  # of patches agreeing
+SAFE_LEVEL = 2  # coarse enough for any blur that leaves a target recognisable
 
-SHARP = np.array([0.5, 0.0, 0.5])  # squared pixels (xx, xy, yy) of blur in a sharp frame, and in every halving
+MAX_ROUNDS = 12
+MAX_REPEATS = 3  # rounds on one level
+SETTLED = 0.25  # pixels: a smaller correction needs no second look
+PLAIN_SETTLED = 2.0  # the same, when a clear majority agrees
+MIN_AGREEING = 3  # patches, to go on
+POOR_SHARE, POOR_EVIDENCE = 0.45, 8.0  # a first round below both may have started too fine
+PROBATION, PROMISING_EVIDENCE = 2, 1.0  # after so many rounds, a guess must show this much
+FINER_SHARE = 0.5  # of the coarser level's agreement, or else of its evidence, that a finer one must keep
+FINER_EVIDENCE = 0.1  # of the coarser level's evidence that it must keep in any case
 
 
 @dataclass(slots=True)
@@ -46,9 +51,25 @@ class Alignment:
     covariance: np.ndarray
     blur: np.ndarray  # xx, xy, yy in squared frame pixels
     seen: Survey
-    level: int
-    evidence: float  # about the number of separate patches that match perfectly
-    share: float  # of the patches tried, weighted likewise
+    level: int = -1  # of the last round believed
+    evidence: float = 0.0  # about the number of separate patches that match sharply, in the best round
+    share: float = 0.0  # of that round's patches, which agree
+
+
+class Round(NamedTuple):
+    step: np.ndarray
+    information: np.ndarray
+    covariance: np.ndarray
+    blur: np.ndarray
+    tried: int
+    unreached: int
+    agreeing: float
+    evidence: float
+    moved: float  # pixels of the level
+
+    @property
+    def share(self) -> float:
+        return self.agreeing / max(self.tried + self.unreached, 1)
 
 
 def align(
@@ -57,73 +78,118 @@ def align(
     homography: np.ndarray,
     covariance: np.ndarray,
     blur: np.ndarray = SHARP,
-    prior: np.ndarray | None = None,
+    likely: bool = True,
+    budget: int = FINE_PATCHES,
 ) -> Alignment | None:
-    """Refine a guess of the given uncertainty. None if the frame does not bear it out at all."""
-    if TRACE is not None: TRACE.append([])
+    """Refine a guess of the given uncertainty. None if the frame does not bear it out at all.
+
+    Unless the guess is `likely`, it is dropped at the first round that clearly fails. `budget` limits the patches.
+    """
     seen = survey(homography, covariance, frame.lens, template.half, frame.size)
     if seen.area < MIN_AREA / 2:
         return None
-    guide = np.linalg.inv(covariance)
-    prior = guide if prior is None else prior
-    level = _level_for(seen, template, blur)
+    state = Alignment(template, homography, inverse(covariance), covariance, blur, seen)
+    level, floor, repeats, last_share = _starting_level(state), 0, 0, 0.0
     frame = frame.around(seen, patches.REACH * 2 ** (level + 1))
-    best: Alignment | None = None
-    repeats, evidence, share, agreement = 0, 0.0, 0.0, 0.0
     for attempt in range(MAX_ROUNDS):
-        last = level <= _finest_level(seen, template)
-        count = min(FINE_PATCHES, max(MIN_PATCHES, int(seen.area / PIXELS_PER_PATCH))) if last else COARSE_PATCHES
-        found, support = np.empty((count, patches.COLUMNS)), np.empty(count)
-        level_blur = SHARP + (blur - SHARP) * 0.25**level
-        tried, unreached = patches.measure(
-            *(frame.level(level), frame.placement(level)),
-            *(template.pixels, template.levels, template.half, template.anchors(seen.scale / 2**level)),
-            *(homography, covariance, frame.lens, level_blur, found),
-        )
-        trust(found[:tried], seen.area / 4**level * tried / max(tried + unreached, 1))
-        step, information, fitted = robust.fit(found[:tried], guide, prior, support)
-        agreeing, separate, moved = weigh(found[:tried], support, step, level_blur)
-        agreed = agreeing / max(tried + unreached, 1)
-        if TRACE is not None: TRACE[-1].append(' '.join(map(str,(level,'tried',tried,'unr',unreached,'agree',round(agreeing,1),'sep',round(separate,1),'moved',round(moved,2),'err',round(seen.error,2),blur.round(2)))))
-        if attempt == 0 and agreed < POOR_AGREEMENT and level < min(_coarsest_level(seen), SAFE_LEVEL):
-            level = min(_coarsest_level(seen), SAFE_LEVEL)  # blur or noise may have hidden the fine detail
-            continue
-        if agreeing < MIN_AGREEING or (best and level < best.level and agreed < FINER_SHARE * agreement and separate < FINER_SHARE * evidence):
-            if best or last or (tried >= COARSE_PATCHES // 2 and attempt != 1):
+        finest, begun = level <= max(floor, _finest_level(state)), state.level >= 0
+        result = _measure(state, frame, level, _patch_count(state, finest, budget))
+        safe = min(_coarsest_level(state.seen), SAFE_LEVEL)
+        if attempt == 0 and level < safe and result.share < POOR_SHARE and result.evidence < POOR_EVIDENCE:
+            level = safe
+        elif not begun and result.agreeing < MIN_AGREEING:
+            if finest or (not likely and result.tried >= COARSE_PATCHES // 2):
                 break
-            level -= 1  # too few patches fit a level this coarse
-            continue
-        homography, guide, covariance, agreement = stepped(homography, step), information, fitted, agreed
-        blur = SHARP + (level_blur - SHARP) * 4**level if level == 0 or eigen_max(level_blur) > 0.8 else blur
-        seen = survey(homography, covariance, frame.lens, template.half, frame.size)
-        if seen.area < MIN_AREA / 2:
-            return None
-        if separate > evidence:
-            evidence, share = separate, agreed
-        best = Alignment(template, homography, information, covariance, blur, seen, level, evidence, share)
-        if attempt >= PROBATION and evidence < PROMISING_EVIDENCE:
-            break
-        repeats += 1
-        if repeats < MAX_REPEATS and (unreached > tried / 4 or moved > (SETTLED if last else 1)):
-            continue
-        if last:
-            break
-        level, repeats = min(level - 1, _level_for(seen, template, blur)), 0
-    return best
+            level -= 1  # what can be seen may be too small for this level
+        elif result.agreeing < MIN_AGREEING or (level < state.level and _too_fine(result, state, last_share)):
+            if level == state.level or state.evidence < PROMISING_EVIDENCE:
+                break
+            floor = level = min(level + 1, state.level)  # finish one level up, with all patches
+        else:
+            _adopt(state, result, frame, level)
+            last_share, repeats = result.share, repeats + 1
+            if state.seen.area < MIN_AREA / 2:
+                return None
+            if not likely and attempt >= PROBATION and state.evidence < PROMISING_EVIDENCE:
+                break
+            growing = result.unreached > result.tried / 4 or result.moved > (
+                PLAIN_SETTLED if result.share > CLEAR_SHARE else SETTLED if finest else 1
+            )
+            if repeats == MAX_REPEATS or not growing:
+                if finest:
+                    break
+                level, repeats = min(level - 1, _starting_level(state)), 0
+    return state if state.level >= 0 else None
 
-TRACE=None
-def eigen_max(b): return max(b[0],b[2])
+
+def _patch_count(state: Alignment, finest: bool, budget: int) -> int:
+    if state.evidence >= PROMISING_EVIDENCE and state.share < POOR_SHARE:
+        return FINE_PATCHES  # most of them will fall on the cover
+    wanted = (
+        min(max(int(state.seen.area / PIXELS_PER_PATCH), COARSE_PATCHES), FINE_PATCHES) if finest else COARSE_PATCHES
+    )
+    return min(wanted, max(budget, FEWEST_PATCHES))
+
+
+def _measure(state: Alignment, frame: FramePyramid, level: int, count: int) -> Round:
+    template, seen = state.template, state.seen
+    found, support, blur = np.empty((count, patches.COLUMNS)), np.empty(count), SHARP + (state.blur - SHARP) / 4**level
+    pictures = (frame.level(level), frame.placement(level), template.pixels, template.levels, template.half)
+    anchors, covariance = template.anchors(seen.scale / 2**level), state.covariance
+    for _ in range(4):
+        tried, unreached = patches.measure(*pictures, anchors, state.homography, covariance, frame.lens, blur, found)
+        if tried >= MIN_PATCHES or not unreached:
+            break
+        covariance = covariance / 3
+    found = found[:tried]
+    trust(found, seen.area / 4**level * tried / max(tried + unreached, 1))
+    step, information, covariance = robust.fit(found, state.information, robust.SHAPE_PRIOR, support)
+    verdict = weigh(found, support, step, blur, 4.0**level)
+    if TRACE is not None:
+        TRACE[-1:] = [
+            (TRACE[-1] if TRACE else [])
+            + [
+                f"{level} tried {tried} unr {unreached} agree/ev/moved {np.round(verdict, 2)} err {seen.error:.2f} {blur.round(1)}"
+            ]
+        ]
+    return Round(step, information, covariance, blur, tried, unreached, *verdict)
+
+
+TRACE = None
+
+
+def _adopt(state: Alignment, result: Round, frame: FramePyramid, level: int) -> None:
+    state.homography = stepped(state.homography, result.step)
+    state.information, state.covariance, state.blur, state.level = (
+        result.information,
+        result.covariance,
+        result.blur,
+        level,
+    )
+    state.seen = survey(state.homography, state.covariance, frame.lens, state.template.half, frame.size)
+    if result.evidence >= state.evidence:
+        state.evidence, state.share = result.evidence, result.share
+
+
+def _too_fine(result: Round, state: Alignment, last_share: float) -> bool:
+    """Whether blur or noise leaves this level worse than the coarser one."""
+    kept = result.evidence / (state.evidence + 1e-9)
+    return kept < FINER_EVIDENCE or (kept < FINER_SHARE and result.share < FINER_SHARE * last_share)
+
 
 def _coarsest_level(seen: Survey) -> int:
-    return max(0, int(math.log2(max(min(math.sqrt(seen.area / MIN_AREA), seen.thickness / MIN_THICKNESS), 1))))
+    return int(math.log2(max(min(math.sqrt(seen.area / MIN_AREA), seen.thickness / MIN_THICKNESS), 1)))
 
 
-def _finest_level(seen: Survey, template: Template) -> int:
-    """Finer than this, the picture has no more detail."""
-    return min(math.ceil(math.log2(max(seen.scale / template.scale / MAX_MAGNIFICATION, 1))), _coarsest_level(seen))
+def _finest_level(state: Alignment) -> int:
+    """Finer than this, the picture has no more detail, or a frame that clearly shows it is too blurred."""
+    blurred = math.sqrt((state.blur[0] + state.blur[2]) / HOPELESS_BLUR) if state.share > CLEAR_SHARE else 0
+    excess = max(state.seen.scale / state.template.scale / MAX_MAGNIFICATION, blurred)
+    return min(math.ceil(math.log2(excess)), _coarsest_level(state.seen)) if excess > 1 else 0
 
 
-def _level_for(seen: Survey, template: Template, blur: np.ndarray) -> int:
-    """The finest level on which the typical patch is within reach."""
-    needed = max(1.1 * patches.REACH_SIGMAS * seen.error / patches.REACH, math.sqrt((blur[0] + blur[2]) / MAX_LEVEL_BLUR), 1)
-    return max(min(math.ceil(math.log2(needed)), _coarsest_level(seen)), _finest_level(seen, template))
+def _starting_level(state: Alignment) -> int:
+    """The finest level on which the typical patch is within reach, and not too blurred."""
+    blurred = math.sqrt((state.blur[0] + state.blur[2]) / MAX_LEVEL_BLUR)
+    needed = max(patches.REACH_SIGMAS * state.seen.error / patches.REACH, blurred, 1)
+    return max(min(math.ceil(math.log2(needed)), _coarsest_level(state.seen)), _finest_level(state))

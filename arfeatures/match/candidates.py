@@ -16,7 +16,7 @@ from arfeatures.match.index import Index
 from arfeatures.match.plane import stepped
 from arfeatures.native import helper, jit
 from arfeatures.targets.target import Target
-from arfeatures.targets.views import POSITION_SCALE
+from arfeatures.targets.views import FEATURE, POSITION_SCALE
 
 MIN_SIMILARITY = 0.6
 SURE_SIMILARITY = 0.9
@@ -26,34 +26,29 @@ SAME_PLACE = 0.06  # target units
 DRIFT = 0.3  # of the distance between two matches, by which one's affine map may miss the other
 AXES_MISMATCH = 0.55  # relative difference between the affine maps of two right matches
 POSITION_ERROR = 0.35  # sigmas of a feature
-AFFINE_ERROR = 0.13  # relative, of one match's map
-PERSPECTIVE_ERROR = 0.12  # relative change of depth per target unit
 
 #: The columns of a match: target point, frame pixel, the affine map between them (2x2), sigma in pixels, weight.
 U, V, X, Y, AFFINE, SIGMA, WEIGHT = 0, 1, 2, 3, 4, 8, 9
 
 _HALF = np.float32(0.5)
-SHAPE_PRIOR = np.diag(np.array([AFFINE_ERROR, AFFINE_ERROR, 1e3] * 2 + [PERSPECTIVE_ERROR] * 2) ** -2.0)
 
 
 class Catalogue:
     """The features of all targets, behind one index."""
 
     def __init__(self, targets: Sequence[Target]) -> None:
-        def joined(column: str) -> np.ndarray:
-            return np.concatenate([target.features[column] for target in targets])
-
         self.targets = targets
         self.positions = {target: position for position, target in enumerate(targets)}
-        self._index = Index(joined("descriptor"))
-        self._places, self._axes = joined("place"), joined("axes")
-        owners = np.repeat(np.arange(len(targets), dtype=np.int32), [len(target.features) for target in targets])
-        self._sheets = 2 * owners + joined("ground")  # a target on one of its grounds
+        self._features = np.frombuffer(b"".join(target.features.data for target in targets), FEATURE)
+        self._index = Index(self._features["descriptor"].copy())
+        self._owners = np.repeat(np.arange(len(targets), dtype=np.int32), [len(target.features) for target in targets])
 
     def match(self, xy: np.ndarray, axes: np.ndarray, descriptors: np.ndarray) -> Candidates:
         """`axes` (n, 2, 2) maps each feature's upright frame, in sigmas, to pixels."""
         rows, similarity = self._index.search(descriptors)
-        sheets, places = self._sheets[rows], self._places[rows] * np.float32(1 / POSITION_SCALE)
+        near = self._features.take(rows)
+        sheets = 2 * self._owners[rows] + near["ground"]  # a target on one of its grounds
+        places = near["place"] * np.float32(1 / POSITION_SCALE)
         # Other views of the same point are no rivals.
         apart = np.abs(places - places[:, :1])
         rival = (sheets != sheets[:, :1]) | (apart[..., 0] + apart[..., 1] > SAME_PLACE)
@@ -63,18 +58,22 @@ class Catalogue:
         feature, rank = np.tile(every, 2), np.concatenate([0 * every, second])
         margin = similarity[:, 0] - similarity[every, second]
         sureness = (similarity[feature, rank] - MIN_SIMILARITY) / (SURE_SIMILARITY - MIN_SIMILARITY)
-        weight = sureness.clip(0, 1.2) ** 2 * (0.4 + 0.6 * (np.concatenate([margin, -margin]) / SURE_MARGIN).clip(-0.6, 1))
+        weight = sureness.clip(0, 1.2) ** 2 * (
+            0.4 + 0.6 * (np.concatenate([margin, -margin]) / SURE_MARGIN).clip(-0.6, 1)
+        )
         sheet = sheets[feature, rank]
         order = np.argsort(sheet * 2.0 - weight)
         place_in_sheet = np.arange(len(order)) - np.searchsorted(sheet[order], sheet[order])
         kept = order[(place_in_sheet < MATCHES_PER_TARGET) & (weight[order] > 0)]
         feature, rank = feature[kept], rank[kept]
 
-        own = self._axes[rows[feature, rank]].astype(float)
+        own = near["axes"][feature, rank].astype(float)
         adjugate = np.stack([own[:, 1, 1], -own[:, 0, 1], -own[:, 1, 0], own[:, 0, 0]], axis=1).reshape(-1, 2, 2)
         affine = (axes[feature] @ adjugate).reshape(-1, 4) / _determinants(own)[:, None]
         sigma = np.sqrt(_determinants(axes[feature]))
-        return Candidates(np.column_stack([places[feature, rank], xy[feature], affine, sigma, weight[kept]]), sheet[kept])
+        return Candidates(
+            np.column_stack([places[feature, rank], xy[feature], affine, sigma, weight[kept]]), sheet[kept]
+        )
 
 
 def _determinants(matrices: np.ndarray) -> np.ndarray:
@@ -100,7 +99,7 @@ class Candidates:
         """The homography that a match and its supporters give, and its covariance."""
         start, stop = self._starts[seed], self._stops[seed]
         observations, members = np.empty((stop - start, robust.TRUST + 1)), np.empty(stop - start, np.int64)
-        guide, homography = SHAPE_PRIOR.copy(), np.eye(3)
+        guide, homography = robust.SHAPE_PRIOR.copy(), np.eye(3)
         count = _gather(self._columns, self.matches, seed, start, stop, observations, members, homography, guide)
         support = np.empty(count)
         step, _, covariance = robust.fit(observations[:count], guide, guide, support)
@@ -111,8 +110,19 @@ class Candidates:
 @helper
 def _agreements(columns: np.ndarray, seed: int, start: int, stop: int, result: np.ndarray) -> None:
     """From 0 to 1: how well the seed's affine map explains each match of a range. `columns` is matches, transposed."""
-    u, v, x, y, sigma = columns[U, start:], columns[V, start:], columns[X, start:], columns[Y, start:], columns[SIGMA, start:]
-    a, b, c, d = columns[AFFINE, start:], columns[AFFINE + 1, start:], columns[AFFINE + 2, start:], columns[AFFINE + 3, start:]
+    u, v, x, y, sigma = (
+        columns[U, start:],
+        columns[V, start:],
+        columns[X, start:],
+        columns[Y, start:],
+        columns[SIGMA, start:],
+    )
+    a, b, c, d = (
+        columns[AFFINE, start:],
+        columns[AFFINE + 1, start:],
+        columns[AFFINE + 2, start:],
+        columns[AFFINE + 3, start:],
+    )
     at, one, zero = seed - start, np.float32(1), np.float32(0)
     u0, v0, x0, y0, sigma0, a0, b0, c0, d0 = u[at], v[at], x[at], y[at], sigma[at], a[at], b[at], c[at], d[at]
     for i in range(stop - start):
@@ -141,7 +151,15 @@ def _vote(columns: np.ndarray, starts: np.ndarray, stops: np.ndarray, votes: np.
 
 @jit
 def _gather(
-    columns: np.ndarray, matches: np.ndarray, seed: int, start: int, stop: int, observations: np.ndarray, members: np.ndarray, homography: np.ndarray, guide: np.ndarray
+    columns: np.ndarray,
+    matches: np.ndarray,
+    seed: int,
+    start: int,
+    stop: int,
+    observations: np.ndarray,
+    members: np.ndarray,
+    homography: np.ndarray,
+    guide: np.ndarray,
 ) -> int:
     """Set `homography` to the seed's map, and list its supporters as observations of that. The seed joins `guide`."""
     own = matches[seed]
@@ -160,7 +178,11 @@ def _gather(
             row[robust.TRUST] = math.sqrt(matches[i, WEIGHT])
             row[robust.SEEN_U] = own[U] + (d * dx - b * dy) / (a * d - b * c)
             row[robust.SEEN_V] = own[V] + (a * dy - c * dx) / (a * d - b * c)
-            row[robust.XX], row[robust.XY], row[robust.YY] = tolerance * (a * a + c * c), tolerance * (a * b + c * d), tolerance * (b * b + d * d)
+            row[robust.XX], row[robust.XY], row[robust.YY] = (
+                tolerance * (a * a + c * c),
+                tolerance * (a * b + c * d),
+                tolerance * (b * b + d * d),
+            )
             if i == seed:
                 robust.accumulate(row, 2.0, system)
             members[count], count = i, count + 1

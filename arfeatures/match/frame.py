@@ -36,4 +36,6 @@ class FramePyramid:
         if self._levels:
             return self
         left, top = (max(int(edge - margin) // BOX_STEP * BOX_STEP, 0) for edge in (seen.left, seen.top))
-        return FramePyramid(self.pixels, self.lens, (left, top, int(seen.right + margin) + 1, int(seen.bottom + margin) + 1))
+        return FramePyramid(
+            self.pixels, self.lens, (left, top, int(seen.right + margin) + 1, int(seen.bottom + margin) + 1)
+        )

@@ -12,14 +12,15 @@ from arfeatures.native import helper, in_bands, jit
 from arfeatures.targets.views import DESCRIPTOR_SCALE
 
 BLOCK = 64  # descriptors scored at once, stored a dimension to a row; also the leaves of a branch
-LEAF = 160  # descriptors, on average
-SCAN = 2560  # descriptors scanned for a query; a catalogue no larger is searched exactly
-BRANCHES_PROBED = 12
-LEAVES_PROBED = 20
+LEAF = 128  # descriptors, on average
+EXACT = 2560  # descriptors; a catalogue no larger is searched exactly
+SCAN = 1100  # descriptors scanned for a query in a larger one
+BRANCHES_PROBED = 8
+LEAVES_PROBED = 10
 NEIGHBOURS = 4
 FLOOR = 0.5  # similarity; missing neighbours are reported as row 0 at this
-SAMPLES_PER_CENTRE = 24
-KMEANS_ROUNDS = 4
+SAMPLES_PER_CENTRE = 16
+KMEANS_ROUNDS = 3
 MIN_BAND = 100  # queries; fewer are not worth a thread
 _LOWEST = np.int64(-32768)
 
@@ -30,7 +31,7 @@ class Index:
         self._branch_count = -(-len(descriptors) // (LEAF * BLOCK))
         self._leaves = np.zeros((self._branch_count, DESCRIPTOR_LENGTH * BLOCK), np.int8)
         sizes = np.zeros((self._branch_count, BLOCK), np.int64)
-        if len(descriptors) <= SCAN:
+        if len(descriptors) <= EXACT:
             self._branches, self._order, sizes[:, 0] = self._leaves, np.arange(len(descriptors)), len(descriptors)
         else:
             self._branches, self._order, counts = _cluster(descriptors, self._branch_count)
@@ -38,8 +39,9 @@ class Index:
                 if len(members):
                     self._leaves[branch], order, sizes[branch] = _cluster(descriptors.take(members, axis=0), BLOCK)
                     members[:] = members[order]
+        self._order = self._order.astype(np.int32)
         self._leaf_starts = np.concatenate([[0], np.cumsum(sizes)])
-        self._blocks = _in_blocks(descriptors.take(self._order, axis=0))
+        self._blocks = _in_blocks(descriptors, self._order)
 
     def search(self, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For unit descriptors: the rows (n, NEIGHBOURS) of the nearest found, best first, and their similarities."""
@@ -50,9 +52,10 @@ class Index:
         return self._order[rows], scores * np.float32(DESCRIPTOR_SCALE**-2)
 
 
-def _in_blocks(rows: np.ndarray) -> np.ndarray:
-    padded = np.pad(rows, ((0, -len(rows) % BLOCK), (0, 0))) if len(rows) % BLOCK else rows
-    return np.ascontiguousarray(padded.reshape(-1, BLOCK, DESCRIPTOR_LENGTH).swapaxes(1, 2)).reshape(-1, BLOCK * DESCRIPTOR_LENGTH)
+def _in_blocks(rows: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The rows in that order, a block to a row. The last block is filled up with rows that are never scored."""
+    ordered = rows.take(np.concatenate([order, np.zeros(-len(order) % BLOCK, int)]), axis=0)
+    return ordered.reshape(-1, BLOCK, DESCRIPTOR_LENGTH).swapaxes(1, 2).reshape(-1, BLOCK * DESCRIPTOR_LENGTH)
 
 
 def _cluster(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -60,7 +63,7 @@ def _cluster(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.n
 
     def assign(points: np.ndarray) -> np.ndarray:
         labels = np.empty(len(points), np.uint16)
-        in_bands(_assign, len(points), 40 * MIN_BAND, points, _in_blocks(centres), count, labels)
+        in_bands(_assign, len(points), 40 * MIN_BAND, points, _in_blocks(centres, np.arange(count)), count, labels)
         return labels
 
     sample = rows[np.random.default_rng(0).integers(len(rows), size=count * SAMPLES_PER_CENTRE)]
@@ -70,7 +73,11 @@ def _cluster(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.n
         sums = np.bincount(slots.ravel(), sample.ravel(), centres.size).reshape(centres.shape)
         centres = np.rint(sums * DESCRIPTOR_SCALE / (np.linalg.norm(sums, axis=1, keepdims=True) + 1)).astype(np.int8)
     labels = assign(rows)
-    return _in_blocks(centres), np.argsort(labels, kind="stable"), np.bincount(labels, minlength=count)
+    return (
+        _in_blocks(centres, np.arange(count)),
+        np.argsort(labels, kind="stable"),
+        np.bincount(labels, minlength=count),
+    )
 
 
 @helper
@@ -132,14 +139,19 @@ def _search(
     scores: np.ndarray,
 ) -> None:
     scratch = np.empty(BLOCK, np.int16)
-    near_branches, near_leaves = np.empty((2, min(BRANCHES_PROBED, branch_count)), np.int32), np.empty((2, LEAVES_PROBED), np.int32)
+    near_branches, near_leaves = (
+        np.empty((2, min(BRANCHES_PROBED, branch_count)), np.int32),
+        np.empty((2, LEAVES_PROBED), np.int32),
+    )
     for i in range(start, stop):
         _clear(near_branches[0], near_branches[1], _LOWEST)
         _clear(near_leaves[0], near_leaves[1], _LOWEST)
         _clear(rows[i], scores[i], int(FLOOR * DESCRIPTOR_SCALE**2))
         _keep_best(queries[i], branches, np.int64(0), branch_count, scratch, near_branches[0], near_branches[1])
         for branch in near_branches[0]:
-            _keep_best(queries[i], leaves, branch * BLOCK, (branch + 1) * BLOCK, scratch, near_leaves[0], near_leaves[1])
+            _keep_best(
+                queries[i], leaves, branch * BLOCK, (branch + 1) * BLOCK, scratch, near_leaves[0], near_leaves[1]
+            )
         left = SCAN
         for leaf in near_leaves[0]:
             if left > 0:

@@ -46,7 +46,9 @@ class Family:
         """
         if not self._rivals:
             return 0
-        pixels_per_unit = SHARPNESS * alignment.seen.scale / max(1, (alignment.blur[0] + alignment.blur[2]) ** 0.5 / 1.5)
+        pixels_per_unit = (
+            SHARPNESS * alignment.seen.scale / max(1, (alignment.blur[0] + alignment.blur[2]) ** 0.5 / 1.5)
+        )
         side = max([SIDES[0], *(side for side in SIDES if side <= 2 * pixels_per_unit)])
         to_unit, details, differing = self._detail(side)
         seen, visible = self._rectified(alignment, frame, to_unit, side)
@@ -57,7 +59,9 @@ class Family:
             where = differing[rival][visible[differing[rival]]]
             first, other = details[0, where], details[rival, where]
             apart = first - other
-            leads.append((seen[where] / gain - (first + other) / 2) @ apart / (apart @ apart / 2 + 10 * MIN_DIFFERENCE**2))
+            leads.append(
+                (seen[where] / gain - (first + other) / 2) @ apart / (apart @ apart / 2 + 10 * MIN_DIFFERENCE**2)
+            )
         closest = min(leads)
         return 0 if closest > DECISIVE else self._rivals[leads.index(closest)] if closest < -DECISIVE else None
 
@@ -73,13 +77,17 @@ class Family:
                 own_size = member.target.picture.size
                 to_own = geometry.rescaling(own_size, size) @ np.linalg.solve(placement @ to_units(own_size), to_unit)
                 flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-                placed = cv2.warpPerspective(images.resize(member.grey, size), to_own, size, None, flags, cv2.BORDER_REPLICATE)
+                placed = cv2.warpPerspective(
+                    images.resize(member.grey, size), to_own, size, None, flags, cv2.BORDER_REPLICATE
+                )
                 details.append(band_pass(placed, *DETAIL).ravel())
             differing = [np.flatnonzero(np.abs(detail - details[0]) > MIN_DIFFERENCE) for detail in details]
             self._details[side] = to_unit, np.array(details), differing
         return self._details[side]
 
-    def _rectified(self, alignment: Alignment, frame: FramePyramid, to_unit: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    def _rectified(
+        self, alignment: Alignment, frame: FramePyramid, to_unit: np.ndarray, side: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The frame's detail in the compared pixels, and which of them are in view."""
         level = int(np.log2(max(2.4 * alignment.seen.scale / side, 1)))
         frame = frame.around(alignment.seen, 8)

@@ -15,7 +15,8 @@ REACH = 4  # pixels searched each way
 SPACING = 4  # pixels between patches, at least
 REACH_SIGMAS = 1.6  # a patch is tried only if this many standard errors lie within reach
 SEARCH_ABOVE = 0.5  # pixels of standard error; below it the gradient step alone finds the patch
-REDRAW_ABOVE = 0.3  # pixels: a longer gradient step is checked by drawing the patch again
+REDRAW_ABOVE = 0.4  # pixels: a longer gradient step is checked by drawing the patch again
+SLOPE_LOSS = 2 / 3  # from the series of sin(w) / w, given how the second derivatives are scaled
 MIN_CORRELATION = 0.55
 TOLERANCE = 0.9  # pixels by which a right patch may be off
 NOISE_CORRELATION = 3.0  # pixels that share one residual's information
@@ -55,7 +56,12 @@ def _draw(
     drawn, across, down = work[0], work[1], work[2]
     upper = pixels[int(level[0]) :]
     lower = upper[int(level[1]) :]
-    a, b, c, d = _f(inverse[0] * level[3]), _f(inverse[1] * level[3]), _f(inverse[2] * level[4]), _f(inverse[3] * level[4])
+    a, b, c, d = (
+        _f(inverse[0] * level[3]),
+        _f(inverse[1] * level[3]),
+        _f(inverse[2] * level[4]),
+        _f(inverse[3] * level[4]),
+    )
     right, bottom, width, share = _f(level[1] - 1.001), _f(level[2] - 1.001), np.int32(level[1]), _f(1 / smear[2])
     for k in range(len(corners)):
         drawn[k] = 0
@@ -78,7 +84,15 @@ def _draw(
 @helper
 def _search(frame: np.ndarray, left: int, top: int, work: np.ndarray) -> tuple[int, int]:
     """The whole-pixel offset at which work[0] correlates best. Rows are laid end to end, so that loops are long."""
-    drawn, window, products, sums, squares, column_sums, column_squares = work[0], work[1], work[2], work[3], work[4], work[5], work[6]
+    drawn, window, products, sums, squares, column_sums, column_squares = (
+        work[0],
+        work[1],
+        work[2],
+        work[3],
+        work[4],
+        work[5],
+        work[6],
+    )
     height, width = frame.shape
     middle, mean, energy = _f(frame[top + SIDE // 2, left + SIDE // 2]), _f(0), _f(1e-3)
     for row in range(_WINDOW):
@@ -119,7 +133,12 @@ def _moments(frame: np.ndarray, left: int, top: int, drawn: np.ndarray, terms: n
     """The covariances, in the upper triangle of `gram`, among the drawn patch, its derivatives in x, y, xx, xy and
     yy, and the frame's patch."""
     for row in range(SIDE):
-        up, line, down, seen = drawn[row * _DRAWN :], drawn[(row + 1) * _DRAWN :], drawn[(row + 2) * _DRAWN :], frame[top + row][left:]
+        up, line, down, seen = (
+            drawn[row * _DRAWN :],
+            drawn[(row + 1) * _DRAWN :],
+            drawn[(row + 2) * _DRAWN :],
+            frame[top + row][left:],
+        )
         for x in range(SIDE):
             k = row * SIDE + x
             terms[0, k], terms[6, k] = line[x + 1], seen[x]
@@ -149,7 +168,9 @@ def _eliminate(gram: np.ndarray, pivot: int) -> None:
 
 
 @helper
-def _footprint(inverse: tuple[float, ...], blur: np.ndarray, levels: np.ndarray) -> tuple[int, tuple[float, float, float]]:
+def _footprint(
+    inverse: tuple[float, ...], blur: np.ndarray, levels: np.ndarray
+) -> tuple[int, tuple[float, float, float]]:
     """The template level and the smear that together give the picture the frame's blur."""
     a, b, c, d = inverse
     xx = a * a * blur[0] + 2 * a * b * blur[1] + b * b * blur[2]
@@ -249,13 +270,15 @@ def measure(
             if correlation < 0.7 * MIN_CORRELATION:
                 break
             _eliminate(gram, _BRIGHTNESS)
+            # Central differences understate the slope of fine detail, and the step would overshoot by as much.
+            slope = gain * (1 + min(SLOPE_LOSS * (gram[3, 3] + gram[5, 5]) / (gram[1, 1] + gram[2, 2] + 1e-3), 0.6))
             damping = 0.01 * (gram[1, 1] + gram[2, 2]) + 1e-3  # along an edge the patch stays put
             xx, xy, yy = gram[1, 1] + damping, gram[1, 2], gram[2, 2] + damping
-            dx = (xy * gram[2, 6] - yy * gram[1, 6]) / ((xx * yy - xy * xy) * gain)
-            dy = (xy * gram[1, 6] - xx * gram[2, 6]) / ((xx * yy - xy * xy) * gain)
+            dx = (xy * gram[2, 6] - yy * gram[1, 6]) / ((xx * yy - xy * xy) * slope)
+            dy = (xy * gram[1, 6] - xx * gram[2, 6]) / ((xx * yy - xy * xy) * slope)
             moved = math.sqrt(dx * dx + dy * dy)
             seen_x, seen_y = seen_x + dx / max(moved, 1.0), seen_y + dy / max(moved, 1.0)
-            if moved < REDRAW_ABOVE or (moved < 2 * REDRAW_ABOVE and error > SEARCH_ABOVE):
+            if moved < REDRAW_ABOVE:
                 break
         if correlation < MIN_CORRELATION or moved > 1:
             continue
@@ -277,5 +300,10 @@ def measure(
         row[YY] = scale * (b * b * xx + 2 * b * d * xy + d * d * yy)
         row[PRECISION] = TOLERANCE**2 / (noise / (gain * gain * strongest) + LEAST_ERROR**2)
         for k in range(12):
-            row[BLUR + k] = gram[3 + k // 4, 3 + k % 4] * (gain if k % 4 < 3 else 1) * gain / (residual + 0.02 * gain * gain * gram[0, 0])
+            row[BLUR + k] = (
+                gram[3 + k // 4, 3 + k % 4]
+                * (gain if k % 4 < 3 else 1)
+                * gain
+                / (residual + 0.02 * gain * gain * gram[0, 0])
+            )
     return tried, unreached

@@ -25,6 +25,7 @@ class Survey(NamedTuple):
     """The part of a target that is in view. Lengths are frame pixels."""
 
     area: float
+    in_view: float  # the larger of the share of the target that is in the frame, and of the frame that it fills
     scale: float  # pixels per target unit
     thickness: float  # across its narrowest direction
     error: float  # root mean square, under the covariance
@@ -34,18 +35,46 @@ class Survey(NamedTuple):
     bottom: float
 
 
-def stepped(homography: np.ndarray, step: np.ndarray) -> np.ndarray:
-    change = np.concatenate((step, _ZERO)).reshape(3, 3)
-    result = homography + homography.dot(change)
-    return result / result[2, 2]
+def inverse(matrix: np.ndarray) -> np.ndarray:
+    return cv2.invert(matrix)[1]  # a fraction of NumPy's overhead
+
+
+def stepped(homography: np.ndarray, step: np.ndarray, share: float = 1.0) -> np.ndarray:
+    _stepped(homography, step, share, result := np.empty((3, 3)))
+    return result
 
 
 def step_between(homography: np.ndarray, other: np.ndarray) -> np.ndarray:
-    change = cv2.solve(homography, other)[1].ravel()
-    return change[:8] / change[8] - _IDENTITY
+    _step_between(homography, other, step := np.empty(8))
+    return step
 
 
-_ZERO, _IDENTITY = np.zeros(1), np.eye(3).ravel()[:8]
+@jit
+def _stepped(h: np.ndarray, step: np.ndarray, share: float, result: np.ndarray) -> None:
+    last = h[2, 2] + share * (h[2, 0] * step[2] + h[2, 1] * step[5])
+    for k in range(9):
+        row, column = h[k // 3], k % 3
+        change = row[0] * step[column] + row[1] * step[3 + column] + (row[2] * step[6 + column] if column < 2 else 0.0)
+        result[k // 3, column] = (row[column] + share * change) / last
+
+
+@helper
+def adjugate(h: np.ndarray, row: int, column: int) -> float:
+    """An entry of the inverse, up to a common scale."""
+    return h[column - 2, row - 2] * h[column - 1, row - 1] - h[column - 2, row - 1] * h[column - 1, row - 2]
+
+
+@jit
+def _step_between(h: np.ndarray, other: np.ndarray, step: np.ndarray) -> None:
+    last = 1.0
+    for k in range(8, -1, -1):
+        entry = 0.0
+        for i in range(3):
+            entry += adjugate(h, k // 3, i) * other[i, k % 3]
+        if k == 8:
+            last = entry
+        else:
+            step[k] = entry / last - (k % 4 == 0)
 
 
 @helper
@@ -121,7 +150,9 @@ def solve(system: np.ndarray) -> None:
                     system[row, column] -= factor * system[pivot, column]
 
 
-def survey(homography: np.ndarray, covariance: np.ndarray, lens: np.ndarray, half: np.ndarray, size: tuple[int, int]) -> Survey:
+def survey(
+    homography: np.ndarray, covariance: np.ndarray, lens: np.ndarray, half: np.ndarray, size: tuple[int, int]
+) -> Survey:
     """`half` is the target's half width and height in its units, and `size` the frame's."""
     return Survey._make(_survey(homography, covariance, lens, half, *size))
 
@@ -154,9 +185,15 @@ def _survey(
             squares += variance(covariance, u, v, j)
             sx, sy, sxx, sxy, syy = sx + x, sy + y, sxx + x * x, sxy + x * y, syy + y * y
             reach = 0.6 * (max(abs(j[0]), abs(j[2])) * du + max(abs(j[1]), abs(j[3])) * dv)
-            left, top, right, bottom = min(left, x - reach), min(top, y - reach), max(right, x + reach), max(bottom, y + reach)
+            left, top, right, bottom = (
+                min(left, x - reach),
+                min(top, y - reach),
+                max(right, x + reach),
+                max(bottom, y + reach),
+            )
     if area <= 0:
-        return 0.0, 0.0, 0.0, 1e9, 0.0, 0.0, 0.0, 0.0
+        return 0.0, 0.0, 0.0, 0.0, 1e9, 0.0, 0.0, 0.0, 0.0
     narrowest = eigen(sxx - sx * sx / count, sxy - sx * sy / count, syy - sy * sy / count)[1] / count
     thickness, error = math.sqrt(12 * max(narrowest, 0.0)), math.sqrt(max(squares, 0.0) / count)
-    return area * du * dv, math.sqrt(area / count), thickness, error, left, top, right, bottom
+    in_view = max(count * du * dv / (4 * half[0] * half[1]), area * du * dv / (width * height))
+    return area * du * dv, in_view, math.sqrt(area / count), thickness, error, left, top, right, bottom

@@ -19,6 +19,10 @@ MAX_REWEIGHTINGS = 10
 CONVERGED = 0.02  # relative change in the observations' total weight
 NOISE_TAIL = 9.0  # squared standard deviations at which an observation's weight halves
 MIN_NOISE = 0.3  # the least that the scatter may scale the observations' stated variance by
+AFFINE_ERROR = 0.13  # relative, of the affine map that one feature gives
+PERSPECTIVE_ERROR = 0.12  # relative change of depth per target unit
+#: Information that keeps a step modest where observations say nothing. Shifts are free.
+SHAPE_PRIOR = np.diag(np.array([AFFINE_ERROR, AFFINE_ERROR, 1e3] * 2 + [PERSPECTIVE_ERROR] * 2) ** -2.0)
 
 
 @helper
@@ -51,7 +55,9 @@ def start_from(information: np.ndarray, system: np.ndarray) -> None:
 
 
 @jit
-def fit(observations: np.ndarray, guide: np.ndarray, prior: np.ndarray, support: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def fit(
+    observations: np.ndarray, guide: np.ndarray, prior: np.ndarray, support: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The step, its information and its covariance. `support` gets each observation's agreement, from 0 to 1.
 
     `guide` and `prior` are information about the step being 0. The guide only steers the random draws, so it may

@@ -28,7 +28,7 @@ class Template:
         self.target, self.ground = target, ground
         self.grey = grey = target.picture.grey(target.picture.grounds[ground])
         self.half = np.array(target.size) / max(target.size)
-        self.corners = self.half * [[-1, -1], [1, -1], [1, 1], [-1, 1]]
+        self.corners = np.append(self.half, 1) * [[-1, -1, 1], [1, -1, 1], [1, 1, 1], [-1, 1, 1]]  # homogeneous
         self.from_source = to_units(target.size)
         reduced = images.scaled_size(images.size_of(grey), 0.5**0.5)
         self._images = [grey, cv2.resize(cv2.GaussianBlur(grey, (3, 3), 0.55), reduced)]
@@ -87,7 +87,10 @@ def _corner_slopes(image: np.ndarray, slopes: np.ndarray) -> None:
         for y in range(max(row * ANCHOR_STEP, 1), min((row + 2) * ANCHOR_STEP, height - 1)):
             up, middle, down = image[y - 1], image[y], image[y + 1]
             for x in range(width - 2):
-                dx, dy = np.float32(middle[x + 2]) - np.float32(middle[x]), np.float32(down[x + 1]) - np.float32(up[x + 1])
+                dx, dy = (
+                    np.float32(middle[x + 2]) - np.float32(middle[x]),
+                    np.float32(down[x + 1]) - np.float32(up[x + 1]),
+                )
                 xx[x + 1], xy[x + 1], yy[x + 1] = xx[x + 1] + dx * dx, xy[x + 1] + dx * dy, yy[x + 1] + dy * dy
         for column in range(slopes.shape[1]):
             a = b = c = 0.0

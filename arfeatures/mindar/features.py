@@ -20,7 +20,14 @@ BINS = 36
 ORIENTATION_SIGMA, ORIENTATION_RADIUS = 3.0, 4.5  # pixels of an octave
 HISTOGRAM_SMOOTHING, SMOOTHING_ROUNDS = 0.274068619061197, 5  # the weight of each neighbouring bin
 FREAK_RADIUS = 7.0  # pixels of an octave
-FREAK_RINGS = ((1.0, 180), (0.930969, 90), (0.847306, 0), (0.741094, 270), (0.595502, 180), (0.362783, 90))  # radius, first angle
+FREAK_RINGS = (
+    (1.0, 180),
+    (0.930969, 90),
+    (0.847306, 0),
+    (0.741094, 270),
+    (0.595502, 180),
+    (0.362783, 90),
+)  # radius, first angle
 FREAK_SLACK = 0.01  # grey levels
 WORDS = 21
 

@@ -34,7 +34,9 @@ def read(file: BinaryIO, file_size: int, backend: BackendName) -> TargetSet:
         for name, entry in entries.items():
             pictures[name], sizes[name] = _picture(msgpack.unpackb(entry))
     compiled = compile_targets(pictures, backend=backend) if pictures else TargetSet()
-    return TargetSet(dataclasses.replace(compiled[name], size=sizes[name], mind_entry=entries[name]) for name in entries)
+    return TargetSet(
+        dataclasses.replace(compiled[name], size=sizes[name], mind_entry=entries[name]) for name in entries
+    )
 
 
 def _entries(file: BinaryIO, file_size: int) -> dict[str, bytes]:
@@ -68,7 +70,10 @@ def _picture(entry: Any) -> tuple[np.ndarray, Size]:
         (width, height), data = records.size(frame), field(frame, "data", bytes)
         require(len(data) == width * height, "a tracking image has the wrong length")
         scale = field(frame, "scale", float)
-        require(max(abs(source[0] * scale - width), abs(source[1] * scale - height)) <= 1, "a tracking image has the wrong shape")
+        require(
+            max(abs(source[0] * scale - width), abs(source[1] * scale - height)) <= 1,
+            "a tracking image has the wrong shape",
+        )
         for point in field(frame, "points", list):
             field(point, "x", float), field(point, "y", float)
         pictures.append(np.frombuffer(data, np.uint8).reshape(height, width))

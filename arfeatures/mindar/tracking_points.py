@@ -12,12 +12,12 @@ import numpy as np
 PATCH_RADIUS = 6  # pixels; MindAR's
 SEARCH_RADIUS = 10  # pixels; MindAR's
 PEAK_RADIUS = 2  # pixels within which a resemblance is the point itself
-MAX_RESEMBLANCE = (0.72, 0.82, 0.92)  # correlations, tried in turn until there are enough points
-ENOUGH_POINTS = 16
-MAX_POINTS = 48  # each costs MindAR time on every frame
-MIN_CONTRAST = 6.0  # grey levels of standard deviation in a patch
+MAX_RESEMBLANCE = (0.8, 0.9, 0.96)  # correlations, tried in turn until there are enough points
+ENOUGH_POINTS = 40
+MAX_POINTS = 56  # each costs MindAR time on every frame
+MIN_CONTRAST = 5.0  # grey levels of standard deviation in a patch
 CANDIDATES = 300
-SPACING = 0.085  # of the short side
+SPACING = 0.08  # of the short side
 
 _NEAR = np.hypot(*np.mgrid[-SEARCH_RADIUS : SEARCH_RADIUS + 1, -SEARCH_RADIUS : SEARCH_RADIUS + 1]) <= PEAK_RADIUS
 
@@ -27,14 +27,19 @@ def tracking_points(grey: np.ndarray, usable: np.ndarray | None) -> list[tuple[i
     margin, reach = PATCH_RADIUS + 2, PATCH_RADIUS + SEARCH_RADIUS
     allowed = np.zeros_like(grey)
     allowed[margin:-margin, margin:-margin] = 255
-    if usable is not None and (opaque := allowed & cv2.erode(usable, np.ones((2 * PATCH_RADIUS + 1,) * 2, np.uint8))).max() == 255:
+    if (
+        usable is not None
+        and (opaque := allowed & cv2.erode(usable, np.ones((2 * PATCH_RADIUS + 1,) * 2, np.uint8))).max() == 255
+    ):
         allowed = cv2.compare(opaque, 255, cv2.CMP_EQ)  # type: ignore[call-overload]
     soft = cv2.GaussianBlur(grey, (0, 0), 0.7)  # as a camera would show it
-    corners = cv2.goodFeaturesToTrack(soft, CANDIDATES, 0.003, 4, mask=allowed, blockSize=9)
+    corners = cv2.goodFeaturesToTrack(soft, CANDIDATES, 0.001, 4, mask=allowed, blockSize=7)
     padded = cv2.copyMakeBorder(soft, *(SEARCH_RADIUS,) * 4, cv2.BORDER_REPLICATE)
     rated = []
     for x, y in [] if corners is None else corners.reshape(-1, 2).astype(int).tolist():
-        window = padded[y - PATCH_RADIUS : y + reach + SEARCH_RADIUS + 1, x - PATCH_RADIUS : x + reach + SEARCH_RADIUS + 1]
+        window = padded[
+            y - PATCH_RADIUS : y + reach + SEARCH_RADIUS + 1, x - PATCH_RADIUS : x + reach + SEARCH_RADIUS + 1
+        ]
         patch = window[SEARCH_RADIUS:-SEARCH_RADIUS, SEARCH_RADIUS:-SEARCH_RADIUS]
         if (contrast := cv2.meanStdDev(patch)[1].item()) >= MIN_CONTRAST:
             resemblance = cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED)[~_NEAR].max()

@@ -9,7 +9,7 @@ import cv2
 import msgpack
 import numpy as np
 
-from arfeatures import images
+from arfeatures import geometry, images
 from arfeatures.errors import ArFeaturesError
 from arfeatures.files import replacing
 from arfeatures.mindar import features
@@ -24,6 +24,9 @@ SMALLEST_KEYFRAME = 100  # pixels along the short side
 KEYFRAMES_PER_OCTAVE = 3
 NEARLY_FULL = 0.95  # a keyframe this close to the full picture is left out
 TRACKING_SIDES = (256, 128)  # pixels along the short side
+# MindAR's tracker samples the frame at the corners of the last picture's pixels, not at their centres. Centring our
+# pixels there spares its poses that bias.
+TRACKER_SHIFT = -0.5  # pixels
 MIN_TRACKING_POINTS = 4  # with fewer, MindAR drops the target at once
 
 
@@ -48,7 +51,7 @@ def _entry(target: Target) -> dict[str, Any]:
     sums = cv2.integral(grey)
     tracking = []
     for side in TRACKING_SIDES:
-        scaled = _scaled(grey, sums, target.size, side / short)
+        scaled = _scaled(grey, sums, target.size, side / short, TRACKER_SHIFT if side == TRACKING_SIDES[-1] else 0)
         points = tracking_points(scaled, None if opacity is None else images.resize(opacity, images.size_of(scaled)))
         listed = [{"x": x, "y": y} for x, y in points]
         tracking.append({"data": scaled.tobytes(), **_frame(scaled, side / short), "points": listed})
@@ -65,15 +68,17 @@ def _frame(grey: np.ndarray, scale: float) -> dict[str, float]:
     return {"width": grey.shape[1], "height": grey.shape[0], "scale": scale}
 
 
-def _scaled(grey: np.ndarray, sums: np.ndarray, source: images.Size, scale: float) -> np.ndarray:
+def _scaled(grey: np.ndarray, sums: np.ndarray, source: images.Size, scale: float, shift: float = 0) -> np.ndarray:
     """The source at a scale. As in MindAR, each pixel is the mean of a box of whole pixels, rounded down."""
     size = images.scaled_size(source, scale)
     if size[0] >= grey.shape[1] or size[1] >= grey.shape[0]:
-        return images.resize(grey, size)
+        shifting = geometry.translation(-shift, -shift)[:2]
+        return cv2.warpAffine(images.resize(grey, size), shifting, size, borderMode=cv2.BORDER_REPLICATE)
     x, y = (
-        np.minimum(np.arange(count + 1) / scale * (have / full) + 0.5, have).astype(int)
+        np.clip((np.arange(count + 1) + shift) / scale * (have / full) + 0.5, 0, have).astype(int)
         for count, have, full in zip(size, images.size_of(grey), source, strict=True)
     )
+    x[1], y[1] = max(x[1], 1), max(y[1], 1)  # no box may be empty
     x[-2], y[-2] = min(x[-2], x[-1] - 1), min(y[-2], y[-1] - 1)
     boxes = np.diff(np.diff(sums.take(y, axis=0).take(x, axis=1), axis=0), axis=1)
     return (boxes / np.outer(np.diff(y), np.diff(x)).clip(1)).astype(np.uint8)

@@ -62,7 +62,9 @@ class Compositor(Closing):
             else:
                 playback = Playback(Path(content))
                 content = playback.frame
-        meshes = [] if content is None else content.meshes if isinstance(content, Model) else [sheet(images.load(content))]
+        meshes = (
+            [] if content is None else content.meshes if isinstance(content, Model) else [sheet(images.load(content))]
+        )
         with self._lock:
             self._device.run(self._stage.set_prop, on, meshes, isinstance(content, Model))
             if replaced := self._playing.pop(on, None):
@@ -104,14 +106,21 @@ class Compositor(Closing):
             raise ArFeaturesError("drawing to a texture or a window needs your context: pass it as ctx=")
 
     def _compose(
-        self, frame: FrameLike, tracks: Sequence[Track], occlusion: Occlusion, timestamp: float | None, finish: Callable[[], T]
+        self,
+        frame: FrameLike,
+        tracks: Sequence[Track],
+        occlusion: Occlusion,
+        timestamp: float | None,
+        finish: Callable[[], T],
     ) -> T:
         self._check_open()
         frame = self._texture_reader.read(frame)
         if isinstance(occlusion, str):
             if occlusion != "auto":
                 raise ArFeaturesError(f"occlusion is a mask, 'auto' or None, not {occlusion!r}")
-            occlusion = occlusion_mask(frame, tracks, self._reader if isinstance(frame, np.ndarray) else self._texture_reader)
+            occlusion = occlusion_mask(
+                frame, tracks, self._reader if isinstance(frame, np.ndarray) else self._texture_reader
+            )
         mask = None if occlusion is None else self._texture_reader.read(occlusion)
         if isinstance(mask, np.ndarray):
             mask = images.to_mask(mask)

@@ -53,7 +53,9 @@ class Model:
         with named_errors(path):
             os.stat(path)
             try:
-                parts = [part for part in trimesh.load_scene(path, process=False).dump() if isinstance(part, trimesh.Trimesh)]
+                parts = [
+                    part for part in trimesh.load_scene(path, process=False).dump() if isinstance(part, trimesh.Trimesh)
+                ]
                 self.meshes = [_mesh(part) for part in parts if len(part.faces)]
             except Exception as error:  # trimesh raises whatever its parsers meet
                 raise ArFeaturesError(f"not a readable glTF or OBJ model ({error})") from error

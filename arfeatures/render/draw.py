@@ -51,7 +51,9 @@ def draw_cube(frame: np.ndarray, track: Track, colour: Colour = ORANGE) -> None:
         if seen[:, 2].min() > 0 and turned @ seen.mean(axis=0) < 0:
             light = 0.6 + 0.4 * turned @ (-0.45, -0.6, -0.66)
             outline = _fixed(track.camera.project(seen))
-            cv2.fillConvexPoly(_canvas(frame), outline, _paint(frame, light * np.array(colour)), cv2.LINE_AA, SUBPIXEL_BITS)
+            cv2.fillConvexPoly(
+                _canvas(frame), outline, _paint(frame, light * np.array(colour)), cv2.LINE_AA, SUBPIXEL_BITS
+            )
 
 
 def draw_name(frame: np.ndarray, track: Track) -> None:
@@ -92,6 +94,8 @@ def _paint(frame: np.ndarray, colour: Iterable[float]) -> tuple[float, ...]:
 
 
 def _canvas(frame: np.ndarray) -> np.ndarray:
-    if not (isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.flags.writeable and frame.flags.c_contiguous):
+    if not (
+        isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.flags.writeable and frame.flags.c_contiguous
+    ):
         raise ArFeaturesError("drawing needs a writable, contiguous uint8 array: pass frame.copy()")
     return frame

@@ -34,7 +34,9 @@ def _features(features: Features) -> str:
 
 @to_html.register
 def _inspection(inspection: Inspection) -> str:
-    title = f"<p>Differences of Gaussians in {len(inspection.differences)} octaves, finest first, with their extrema</p>"
+    title = (
+        f"<p>Differences of Gaussians in {len(inspection.differences)} octaves, finest first, with their extrema</p>"
+    )
     return title + _picture(figures.pyramid_figure(inspection)) + _features(inspection.features)
 
 
@@ -48,7 +50,10 @@ def _target(target: Target) -> str:
 @to_html.register
 def _target_set(targets: TargetSet) -> str:
     rows = [
-        [_thumbnail(t), *_texts(t.name, "{}x{}".format(*t.size), f"{t.width:g}", t.quality.score, " ".join(t.quality.advice))]
+        [
+            _thumbnail(t),
+            *_texts(t.name, "{}x{}".format(*t.size), f"{t.width:g}", t.quality.score, " ".join(t.quality.advice)),
+        ]
         for t in itertools.islice(targets.values(), MAX_ROWS)
     ]
     more = f"<p>and {len(targets) - MAX_ROWS} more</p>" * (len(targets) > MAX_ROWS)
@@ -73,7 +78,9 @@ def _table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
 
 def _thumbnail(target: Target) -> str:
-    return _picture(images.resize(target.picture.bgr(), images.scaled_size(target.size, THUMBNAIL_SIDE / max(target.size))))
+    return _picture(
+        images.resize(target.picture.bgr(), images.scaled_size(target.size, THUMBNAIL_SIDE / max(target.size)))
+    )
 
 
 def _picture(bgr: np.ndarray) -> str:

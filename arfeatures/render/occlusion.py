@@ -36,7 +36,9 @@ def occlusion_mask(frame: FrameLike, tracks: Iterable[Track], detector: Detector
         expected = _thumbnail(track.target)
         size = images.size_of(expected)
         to_frame = track.homography @ geometry.rescaling(size, track.target.size)
-        in_view = cv2.warpPerspective(np.ones_like(mask), to_frame, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+        in_view = cv2.warpPerspective(
+            np.ones_like(mask), to_frame, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        )
         seen = cv2.GaussianBlur(np.asarray(detector.ingest(frame, track, size, grey=False), np.float32), (0, 0), BLUR)
         if (opacity := track.target.picture.mask()) is not None:
             in_view &= images.resize(opacity, size) == 255
@@ -58,7 +60,11 @@ def _covered(expected: np.ndarray, seen: np.ndarray, in_view: np.ndarray) -> np.
     terms = np.dstack([expected, grey * x, grey * y, grey * grey / 255, np.full_like(grey, 128)])
     trusted = _same_texture(grey, seen.mean(axis=2)) ** 4 * in_view + 1e-6
     sample = (slice(None, None, FIT_STEP),) * 2
-    known, wanted, prior = terms[sample].reshape(-1, terms.shape[2]), seen[sample].reshape(-1, 3), trusted[sample].ravel()
+    known, wanted, prior = (
+        terms[sample].reshape(-1, terms.shape[2]),
+        seen[sample].reshape(-1, 3),
+        trusted[sample].ravel(),
+    )
     weights = prior
     for _ in range(FIT_ROUNDS):
         weighted = known.T * weights

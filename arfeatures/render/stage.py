@@ -76,7 +76,9 @@ class Stage:
         self._ctx, self._bottom_up = ctx, bottom_up
         self._samples = min(SAMPLES, ctx.max_samples) if is_hardware(ctx.info["GL_RENDERER"]) else 0
         self._copy: Any = ctx.program(vertex_shader=source("cover_viewport"), fragment_shader=source("copy"))
-        self._content: Any = ctx.program(vertex_shader=source("content_vertex"), fragment_shader=source("content_fragment"))
+        self._content: Any = ctx.program(
+            vertex_shader=source("content_vertex"), fragment_shader=source("content_fragment")
+        )
         self._cover = ctx.vertex_array(self._copy, [])
         self._canvases: Shelf[_Canvas] = Shelf(1)
         self._uploads: Shelf[moderngl.Texture] = Shelf(3)
@@ -117,13 +119,20 @@ class Stage:
     def _texture(self, image: Frame) -> moderngl.Texture:
         if not isinstance(image, np.ndarray):
             return image
-        texture = self._uploads.get(image.shape, lambda: self._ctx.texture(images.size_of(image), 4 if image.ndim == 3 else 1))
+        texture = self._uploads.get(
+            image.shape, lambda: self._ctx.texture(images.size_of(image), 4 if image.ndim == 3 else 1)
+        )
         texture.write(image)
         return texture
 
     def _fill(self, texture: moderngl.Texture, viewport: Sequence[int], flip: bool, swap: bool) -> None:
         texture.use(0)
-        for name, value in {"viewport": tuple(viewport), "flip": flip, "swap": swap, "grey": texture.components < 3}.items():
+        for name, value in {
+            "viewport": tuple(viewport),
+            "flip": flip,
+            "swap": swap,
+            "grey": texture.components < 3,
+        }.items():
             self._copy[name].value = value
         self._cover.render(vertices=3)
 
@@ -135,7 +144,10 @@ class Stage:
         # Blending must leave the result opaque.
         self._ctx.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
         for track, prop in placed:
-            target, projection = track.target, track.camera.gl_projection(min(distances) / DEPTH_RANGE, max(distances) * DEPTH_RANGE)
+            target, projection = (
+                track.target,
+                track.camera.gl_projection(min(distances) / DEPTH_RANGE, max(distances) * DEPTH_RANGE),
+            )
             scale = [min(target.width, target.height)] * 3 if prop.solid else [target.width, target.height, 1]
             from_opencv = np.diag([1, 1 if self._bottom_up else -1, 1, 1]) @ projection @ np.diag([1, -1, -1, 1])
             program["projection"] = tuple(from_opencv.T.flat)

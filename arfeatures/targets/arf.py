@@ -76,12 +76,24 @@ def _record(target: Target) -> dict[str, Any]:
 
 
 def _target(record: Any) -> Target:
-    name, width, stored = field(record, "name", str), field(record, "printed_width", float), field(record, "picture", dict)
-    kept = Picture(records.size(stored, picture.MAX_SIDE), field(stored, "colour", bytes), field(stored, "opacity", bytes))
+    name, width, stored = (
+        field(record, "name", str),
+        field(record, "printed_width", float),
+        field(record, "picture", dict),
+    )
+    kept = Picture(
+        records.size(stored, picture.MAX_SIDE), field(stored, "colour", bytes), field(stored, "opacity", bytes)
+    )
     features = np.frombuffer(field(record, "features", bytes), FEATURE)
     signature = np.frombuffer(field(record, "signature", bytes), np.int8)
     require(0 < len(name) <= MAX_NAME_LENGTH and width > 0, "a target has a bad name or width")
-    require(0 < len(features) <= MAX_FEATURES and len(signature) == SIGNATURE_SIDE**2, f"{name!r} has a part of the wrong length")
-    require(np.isfinite(features["axes"]).all() and features["ground"].max() < len(kept.grounds), f"{name!r} has impossible features")
+    require(
+        0 < len(features) <= MAX_FEATURES and len(signature) == SIGNATURE_SIDE**2,
+        f"{name!r} has a part of the wrong length",
+    )
+    require(
+        np.isfinite(features["axes"]).all() and features["ground"].max() < len(kept.grounds),
+        f"{name!r} has impossible features",
+    )
     source = records.size(field(record, "source", dict))
     return Target(name, source, width, kept, features, signature, field(record, "mind_entry", bytes))

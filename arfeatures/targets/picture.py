@@ -43,7 +43,9 @@ class Picture:
         options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
         # Full colour resolution: MindAR's grey is the channels' mean, which depends on it.
         options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
-        return cls(size, cv2.imencode(".jpg", images.to_bgr(images.resize(pixels, size)), options)[1].tobytes(), opacity)
+        return cls(
+            size, cv2.imencode(".jpg", images.to_bgr(images.resize(pixels, size)), options)[1].tobytes(), opacity
+        )
 
     @property
     def grounds(self) -> tuple[int, ...]:

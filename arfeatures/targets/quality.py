@@ -31,7 +31,9 @@ class Quality:
 
 
 def is_blank(picture: Picture) -> bool:
-    return all(max(slopes.max() for slopes in _slopes(picture.grey(ground))) < BLANK_SLOPE for ground in picture.grounds)
+    return all(
+        max(slopes.max() for slopes in _slopes(picture.grey(ground))) < BLANK_SLOPE for ground in picture.grounds
+    )
 
 
 def rate(picture: Picture, size: Size) -> Quality:
@@ -53,16 +55,23 @@ def rate(picture: Picture, size: Size) -> Quality:
     )
     weaknesses = {
         "Too plain: add contrasting detail, such as a photo, lettering or line art.": richness < PLAIN_SCORE,
-        "Repetitive: its parts can be mistaken for each other, so add irregular, unique detail.": repetition > REPETITIVE,
-        f"The features are on one side: add detail to the {side} half, or crop it.": poorest < LOPSIDED and richness > 5,
+        "Repetitive: its parts can be mistaken for each other, so add irregular, unique detail.": repetition
+        > REPETITIVE,
+        f"The features are on one side: add detail to the {side} half, or crop it.": poorest < LOPSIDED
+        and richness > 5,
         f"Too small: compile a source of at least {SMALL}x{SMALL} pixels, better twice that.": source_side < SMALL,
     }
-    return Quality(round(richness * np.prod(factors)), tuple(text for text, found in weaknesses.items() if found), heatmap)
+    return Quality(
+        round(richness * np.prod(factors)), tuple(text for text, found in weaknesses.items() if found), heatmap
+    )
 
 
 def _slopes(grey: np.ndarray) -> list[np.ndarray]:
     size = images.size_of(grey)
-    views = (images.resize(grey, images.scaled_size(size, min(side / grey.size**0.5, 4 * side / max(size)))) for side in SIDES)
+    views = (
+        images.resize(grey, images.scaled_size(size, min(side / grey.size**0.5, 4 * side / max(size))))
+        for side in SIDES
+    )
     # OpenCV divides gradients by 255, and its Sobel filter doubles them.
     return [127.5 * np.sqrt(cv2.cornerMinEigenVal(view, 5).clip(0)) for view in views]
 

@@ -42,7 +42,9 @@ def field(record: Any, key: str, kind: type) -> Any:
     value = record.get(key) if isinstance(record, dict) else None
     if kind is float and type(value) is int:
         value = float(value)
-    require(type(value) is kind and (kind is not float or math.isfinite(value)), f"{key!r} is missing or no {kind.__name__}")
+    require(
+        type(value) is kind and (kind is not float or math.isfinite(value)), f"{key!r} is missing or no {kind.__name__}"
+    )
     return value
 
 

@@ -43,7 +43,9 @@ class Camera:
         if k.shape != (3, 3) or not np.isfinite(k).all() or min(k[0, 0], k[1, 1]) <= 0 or k[2].tolist() != [0, 0, 1]:
             raise ArFeaturesError("a camera's matrix is [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy positive")
         if not np.isfinite(coefficients).all() or coefficients[8:].any():
-            raise ArFeaturesError("distortion is up to eight finite numbers; thin-prism and tilt terms are not supported")
+            raise ArFeaturesError(
+                "distortion is up to eight finite numbers; thin-prism and tilt terms are not supported"
+            )
         self.distortion = np.zeros(8)
         self.distortion[: len(coefficients)] = coefficients[:8]
 
@@ -130,7 +132,9 @@ class Camera:
         if self.lens is PINHOLE or not len(pixels):
             return pixels
         iterate = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # OpenCV 5 merged the two
-        return iterate(pixels[:, None].astype(float), self.matrix, self.distortion, R=None, P=self.matrix, criteria=_UNDISTORTION)[:, 0]
+        return iterate(
+            pixels[:, None].astype(float), self.matrix, self.distortion, R=None, P=self.matrix, criteria=_UNDISTORTION
+        )[:, 0]
 
     @functools.cached_property
     def inverse(self) -> np.ndarray:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from arfeatures.match.align import SHARP, Alignment, align
-from arfeatures.match.candidates import SHAPE_PRIOR
+from arfeatures.match.align import Alignment, align
+from arfeatures.match.evidence import SHARP
 from arfeatures.match.finder import believable
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import step_between, stepped
@@ -35,11 +35,11 @@ class Follower:
         self._interval = math.inf  # seconds that the step took
         self._miss = math.inf  # pixels
 
-    def seek(self, frame: FramePyramid, time: float, followed: bool) -> Alignment | None:
+    def seek(self, frame: FramePyramid, time: float, followed: bool, budget: int) -> Alignment | None:
         best = None
         for homography, error, blur in self._guesses(time):
             covariance = _ERROR_SHAPE * error**2 + 2 * self.alignment.covariance
-            found = align(self.alignment.template, frame, homography, covariance, blur, SHAPE_PRIOR)
+            found = align(self.alignment.template, frame, homography, covariance, blur, followed, budget)
             if found and believable(found, followed):
                 best = found if best is None or found.evidence > best.evidence else best
                 if found.share >= KEPT_SHARE * self.alignment.share:
@@ -53,7 +53,9 @@ class Follower:
         self.alignment, self._interval, self.time = alignment, time - self.time, time
 
     def _predict(self, time: float) -> np.ndarray:
-        return stepped(self.alignment.homography, self._motion * min((time - self.time) / self._interval, MAX_EXTRAPOLATION))
+        return stepped(
+            self.alignment.homography, self._motion, min((time - self.time) / self._interval, MAX_EXTRAPOLATION)
+        )
 
     def _guesses(self, time: float) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
         """Homographies, each with its error in target units and the blur to expect, cheapest first."""

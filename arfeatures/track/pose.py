@@ -9,11 +9,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from arfeatures.match.plane import solve
+from arfeatures.match.plane import adjugate, solve
 from arfeatures.native import helper, jit
 
 ITERATIONS = 8
-CONVERGED = 1e-7  # squared step, in radians and shares of the distance
+CONVERGED = 1e-6  # a step's length, in radians and shares of the distance
+MAX_STEP = 0.4  # likewise
+AXIS_SHARE = 0.7  # of a turn's information that each of the two axes carries
 KNOWN = 1e12  # the information about a focal length that is not to change
 
 
@@ -43,23 +45,25 @@ class Fit(NamedTuple):
     step: np.ndarray  # from the homography to the one that the pose gives
     misfit: float  # that step's squared length, in standard deviations
     cost: float  # with the priors
+    departure: float  # from the expected axes: their squared differences
     zoom: float  # the logarithm of the factor on the focal length
     zoom_variance: float
 
 
 def fit_both(
     rays: np.ndarray, information: np.ndarray, expected: np.ndarray, steadiness: float, zoom_information: float = KNOWN
-) -> tuple[Fit, Fit]:
+) -> list[Fit]:
     """The two poses that a plane's picture allows. `rays` is the homography with the camera's matrix taken out.
 
     `expected` is a plane whose axes the result should stay near, with the information `steadiness` per squared radian.
     """
-    planes, steps = np.empty((2, 3, 3)), np.empty((2, 8))
-    first, second = (
-        Fit(planes[side], steps[side], *_fit(rays, information, expected, steadiness, zoom_information, 1.0 - 2 * side, planes[side], steps[side]))
-        for side in range(2)
-    )
-    return first, second
+    fits = []
+    for side in (1.0, -1.0):
+        plane, step = np.empty((3, 3)), np.empty(8)
+        fits.append(
+            Fit(plane, step, *_fit(rays, information, expected, steadiness, zoom_information, side, plane, step))
+        )
+    return fits
 
 
 def to_pose(plane: np.ndarray, unit: float) -> Pose:
@@ -73,7 +77,11 @@ def to_pose(plane: np.ndarray, unit: float) -> Pose:
 def _orthonormalize(plane: np.ndarray) -> None:
     for axis in range(2):
         along = axis * (plane[0, 0] * plane[0, 1] + plane[1, 0] * plane[1, 1] + plane[2, 0] * plane[2, 1])
-        x, y, z = plane[0, axis] - along * plane[0, 0], plane[1, axis] - along * plane[1, 0], plane[2, axis] - along * plane[2, 0]
+        x, y, z = (
+            plane[0, axis] - along * plane[0, 0],
+            plane[1, axis] - along * plane[1, 0],
+            plane[2, axis] - along * plane[2, 0],
+        )
         length = math.sqrt(x * x + y * y + z * z) + 1e-30
         plane[0, axis], plane[1, axis], plane[2, axis] = x / length, y / length, z / length
 
@@ -111,14 +119,13 @@ def _fit(
     side: float,
     plane: np.ndarray,
     step: np.ndarray,
-) -> tuple[float, float, float, float]:
+) -> tuple[float, ...]:
     """Gauss-Newton over a turn (3), a move (3) and a zoom."""
     _start(rays, side, plane)
     inverse, changes, mapped, system = np.empty((3, 3)), np.empty((8, 3, 3)), np.empty((8, 9)), np.empty((7, 9))
-    for k in range(9):  # the adjugate: scale does not matter
-        i, j = k // 3 - 1, k % 3 - 1
-        inverse[k // 3, k % 3] = rays[j - 1, i - 1] * rays[j, i] - rays[j - 1, i] * rays[j, i - 1]
-    zoom = misfit = cost = 0.0
+    for k in range(9):
+        inverse[k // 3, k % 3] = adjugate(rays, k // 3, k % 3)
+    zoom = misfit = departure = 0.0
     for iteration in range(ITERATIONS):
         # The plane's derivatives in the seven parameters, and last the plane itself.
         for k in range(9):
@@ -130,7 +137,9 @@ def _fit(
             changes[6, row, column], changes[7, row, column] = plane[row, column] * (row < 2), plane[row, column]
         for k in range(72):
             change, row, column = changes[k // 9], inverse[k % 9 // 3], k % 3
-            mapped[k // 9, k % 9] = math.exp(zoom) * (row[0] * change[0, column] + row[1] * change[1, column]) + row[2] * change[2, column]
+            mapped[k // 9, k % 9] = (
+                math.exp(zoom) * (row[0] * change[0, column] + row[1] * change[1, column]) + row[2] * change[2, column]
+            )
         for k in range(8):
             step[k] = mapped[7, k] / mapped[7, 8]
             for parameter in range(7):
@@ -148,23 +157,36 @@ def _fit(
                 misfit += weighted * mapped[7, i] * (first == 7)
                 for second in range(7):
                     system[second, first] += weighted * mapped[second, i]
-        cost = misfit + zoom_information * zoom * zoom
+        departure = 0.0
         for axis in range(3):
             system[axis, axis] += steadiness + 1
             for column in range(2):
-                pull = plane[axis - 2, column] * expected[axis - 1, column] - plane[axis - 1, column] * expected[axis - 2, column]
-                system[axis, 7] += 0.7 * steadiness * pull
-                cost += 0.7 * steadiness * (plane[axis, column] - expected[axis, column]) ** 2
-        system[6, 6], system[6, 7], system[6, 8] = system[6, 6] + zoom_information, system[6, 7] - zoom_information * zoom, 1
+                pull = (
+                    plane[axis - 2, column] * expected[axis - 1, column]
+                    - plane[axis - 1, column] * expected[axis - 2, column]
+                )
+                system[axis, 7] += AXIS_SHARE * steadiness * pull
+                departure += (plane[axis, column] - expected[axis, column]) ** 2
+        system[6, 6], system[6, 7], system[6, 8] = (
+            system[6, 6] + zoom_information,
+            system[6, 7] - zoom_information * zoom,
+            1,
+        )
         solve(system)
         length = 0.0
         for parameter in range(7):
             length += system[parameter, 7] ** 2
         if length < CONVERGED**2 or iteration == ITERATIONS - 1:
             break
-        shrink = min(1.0, 0.4 / math.sqrt(length))
+        shrink = min(1.0, MAX_STEP / math.sqrt(length))
         for k in range(54):
             plane[k % 9 // 3, k % 3] += shrink * system[k // 9, 7] * changes[k // 9, k % 9 // 3, k % 3]
         zoom += shrink * system[6, 7]
         _orthonormalize(plane)
-    return misfit, cost, zoom, system[6, 8]
+    return (
+        misfit,
+        misfit + zoom_information * zoom * zoom + AXIS_SHARE * steadiness * departure,
+        departure,
+        zoom,
+        system[6, 8],
+    )

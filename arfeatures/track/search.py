@@ -29,10 +29,19 @@ class Searcher:
         self._detached = functools.cache(lambda: Detector("auto", FEATURES))
         self._thread = ThreadPoolExecutor(1, "arfeatures-search")
 
-    def search(self, finder: Finder, frame: FramePyramid, camera: Camera, known: Sequence[Alignment], patience: int = VIDEO_PATIENCE) -> list[Alignment]:
+    def search(
+        self,
+        finder: Finder,
+        frame: FramePyramid,
+        camera: Camera,
+        known: Sequence[Alignment],
+        patience: int = VIDEO_PATIENCE,
+    ) -> list[Alignment]:
         return finder.search(self._sight(frame, camera), frame, known, patience) if finder.targets else []
 
-    def start(self, finder: Finder, frame: FramePyramid, camera: Camera, known: Sequence[Alignment]) -> Future[list[Alignment]]:
+    def start(
+        self, finder: Finder, frame: FramePyramid, camera: Camera, known: Sequence[Alignment]
+    ) -> Future[list[Alignment]]:
         """Search on another thread."""
         frame = FramePyramid(frame.level(0).copy(), frame.lens)  # the caller may reuse its buffer
         if self._detector.ctx is None:
@@ -46,7 +55,11 @@ class Searcher:
             self._detached().close()
 
     def _sight(self, frame: FramePyramid, camera: Camera) -> Sighting:
-        level = max(0, math.ceil(math.log(math.prod(frame.size) / MAX_PIXELS, 4)), math.ceil(math.log2(max(frame.size) / MAX_SIDE)))
+        level = max(
+            0,
+            math.ceil(math.log(math.prod(frame.size) / MAX_PIXELS, 4)),
+            math.ceil(math.log2(max(frame.size) / MAX_SIDE)),
+        )
         at_home = self._detector.ctx is None or threading.current_thread() is self._home
         features = (self._detector if at_home else self._detached()).detect(frame.level(level))
         xy, axes = features.xy.astype(float) * 2**level, features.axes() * 2**level

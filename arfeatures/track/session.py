@@ -21,6 +21,8 @@ COPY_SEARCH_PERIOD = 0.6  # seconds, when every target is already followed and o
 SEARCH_FRAMES = 2  # a background search is collected this many frames later: so results never depend on timing
 LOST_MEMORY = 0.5  # seconds during which a lost target is sought where it was
 MAX_SLIP = 2.0  # target units between a lost target and one found in the same frame that takes its id
+PATCH_BUDGET = 400  # fine patches in a frame, which the followed targets share
+MAX_BOXES = 3  # followed targets; with more, one pyramid is cheaper than a box for each
 SUDDEN_DROP = 0.75  # of a target's agreement left from one frame to the next: it may have been swapped
 
 
@@ -38,13 +40,13 @@ class Session:
         current = lambda f: finder.targets.get(f.alignment.template.target.name) is f.alignment.template.target  # noqa: E731
         before = list(filter(current, self.followed))
         self._lost = [f for f in self._lost if current(f) and time - f.time < LOST_MEMORY]
-        if len(before) > 3:
-            frame.level(0)  # one pyramid is cheaper than a box for each
+        if len(before) > MAX_BOXES:
+            frame.level(0)
         held: list[tuple[Follower | None, Alignment]] = []
         shaken = False
         for follower in [*before, *self._lost, *filter(current, self._collect())]:
             followed = follower in before
-            found = follower.seek(frame, time, followed)
+            found = follower.seek(frame, time, followed, PATCH_BUDGET // max(len(before), 1))
             if found := found and finder.identify(found, frame, benefit_of_doubt=followed):
                 same = followed and found.template.target is follower.alignment.template.target
                 held.append((follower if same else None, found))
@@ -90,7 +92,9 @@ class Session:
         pending, self._pending = self._pending, None
         return [Follower(-1, alignment, self._pending_time) for alignment in pending.result()]
 
-    def _assign(self, held: list[tuple[Follower | None, Alignment]], before: list[Follower], time: float) -> list[Follower]:
+    def _assign(
+        self, held: list[tuple[Follower | None, Alignment]], before: list[Follower], time: float
+    ) -> list[Follower]:
         """Give each alignment its follower. One that slipped, and was found again in the same frame, keeps its id."""
         owners = [owner for owner, _ in held]
         pairs = [

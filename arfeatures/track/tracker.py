@@ -91,7 +91,9 @@ class Tracker(Closing):
             for alignment in found:
                 focal.observe(alignment)
             camera = focal.camera
-        return [Steadier().report(rank + 1, alignment, camera, NOMINAL_INTERVAL) for rank, alignment in enumerate(found)]
+        return [
+            Steadier().report(rank + 1, alignment, camera, NOMINAL_INTERVAL) for rank, alignment in enumerate(found)
+        ]
 
     def process(self, frame: FrameLike, timestamp: float | None = None) -> list[Track]:
         """The targets in a video's next frame, best first. `timestamp` is in seconds; without it, 30 frames make one."""

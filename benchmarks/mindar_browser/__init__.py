@@ -39,7 +39,9 @@ def run(targets: ar.TargetSet | np.ndarray, frames: Sequence[np.ndarray] = (), f
         for name, frame in zip(job["frames"], frames, strict=True):
             cv2.imwrite(f"{folder}/{name}", frame)
         Path(folder, "job.json").write_text(json.dumps(job))
-        result = json.loads(subprocess.check_output(["node", HERE / "drive.cjs", str(shutil.which("chromium")), folder], timeout=900))
+        result = json.loads(
+            subprocess.check_output(["node", HERE / "drive.cjs", str(shutil.which("chromium")), folder], timeout=900)
+        )
     for n, held in enumerate(result["frames"]):
         if held:
             camera = ar.Camera.from_fov(FOV, ar.images.size_of(frames[n]))

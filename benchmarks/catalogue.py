@@ -1,0 +1,81 @@
+"""How time and memory grow with the number of targets."""
+
+from __future__ import annotations
+
+import multiprocessing
+import tempfile
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import click
+import numpy as np
+
+import arfeatures as ar
+from benchmarks import scenes
+from benchmarks.accuracy import HIT, errors, rms
+from benchmarks.report import peak_megabytes, table
+from benchmarks.speed import in_new_process
+
+DISTRACTOR_SEEDS = 10_000  # and on; no scene uses these
+BATCH = 500  # pictures held at once
+
+
+def distractors(count: int) -> ar.TargetSet:
+    targets = ar.TargetSet()
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        for start in range(0, count, BATCH):
+            pictures = {
+                f"other {n}": scenes.artwork(DISTRACTOR_SEEDS + n) for n in range(start, min(start + BATCH, count))
+            }
+            targets |= ar.compile_targets(pictures, backend="cpu", executor=pool)
+    return targets
+
+
+def _locate(tracker: ar.Tracker, case: scenes.Case) -> tuple[float, bool, int]:
+    start = time.perf_counter()
+    tracks = tracker.locate(case.frames[0])
+    ms = 1e3 * (time.perf_counter() - start)
+    hit = any(rms(errors(case, 0, track.homography)[1]) < HIT for track in tracks)
+    return ms, hit, sum(track.name.startswith("other") for track in tracks)
+
+
+def _summary(results: list[tuple[float, bool, int]]) -> dict[str, object]:
+    ms, hits, wrong = zip(*results, strict=True)
+    return {"locate ms": np.median(ms), "hits, %": 100 * np.mean(hits), "wrong": sum(wrong)}
+
+
+def _open_and_search(path: Path, alone: Path, cases: list[scenes.Case]) -> dict[str, object]:
+    ar.Tracker(ar.load_targets(alone), backend="cpu").locate(cases[0].frames[0])  # loads the compiled loops
+    start = time.perf_counter()
+    tracker = ar.Tracker(ar.load_targets(path), scenes.CAMERA, "cpu")
+    ready = time.perf_counter() - start
+    results, held = [_locate(tracker, case) for case in cases], sum(case.frames[0].nbytes for case in cases)
+    sizes = {"file MB": path.stat().st_size / 1e6, "peak MB": peak_megabytes() - held / 1e6}
+    return {"targets": len(tracker.targets)} | _summary(results) | {"load and index, s": ready} | sizes
+
+
+@click.command()
+@click.argument("counts", nargs=-1, type=int)
+def catalogue(counts: tuple[int, ...]) -> None:
+    """Search the hard stills in catalogues of COUNTS targets (default 100 and 1000), and for each target alone."""
+    warnings.simplefilter("ignore", ar.LookalikeWarning)
+    counts = counts or (100, 1000)
+    cases = [case for kind in list(scenes.STILLS)[:-1] for case in scenes.cases(kind, False, 30, shared=False)]
+    shown = {id(case.target): case.target for case in cases}
+    own = ar.compile_targets({str(key): picture for key, picture in shown.items()}, backend="cpu")
+    others = list(distractors(max(counts) - len(own)).values())
+    rows = []
+    for case in cases:
+        with ar.Tracker(ar.TargetSet([own[str(id(case.target))]]), scenes.CAMERA, "cpu") as tracker:
+            tracker.locate(case.frames[0] * 0)
+            rows.append(_locate(tracker, case))
+    rows = [{"targets": 1} | _summary(rows)]
+    with tempfile.TemporaryDirectory() as folder:
+        ar.TargetSet(others[:3]).save(alone := Path(folder, "few.arf"))
+        for count in counts:
+            (own | ar.TargetSet(others[: max(count - len(own), 0)])).save(path := Path(folder, "all.arf"))
+            rows.append(in_new_process(_open_and_search, path, alone, cases))
+    print(f"{len(cases)} stills\n")
+    table(rows)
