@@ -50,7 +50,7 @@ def paste(frame: np.ndarray, picture: np.ndarray, homography: np.ndarray) -> np.
     doubled = images.scaled_size(size, 2)
     matrix = geometry.rescaling(size, doubled) @ homography @ geometry.rescaling(reduced, own)
     layer = images.resize(cv2.warpPerspective(images.resize(layer, reduced), matrix, doubled), size)
-    return cv2.add(cv2.multiply(frame, images.to_bgr(~layer[..., 3]), scale=1 / 255), images.to_bgr(layer))
+    return cv2.add(cv2.multiply(frame, images.to_bgr(255 - layer[..., 3]), scale=1 / 255), images.to_bgr(layer))
 
 
 def expose(frame: np.ndarray, rng: np.random.Generator, gain: float = 1.0, noise: float = SENSOR_NOISE) -> np.ndarray:

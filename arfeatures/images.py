@@ -78,7 +78,7 @@ def size_of(pixels: np.ndarray) -> Size:
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:
     """The luma of a result of `load`, contiguous and writable, so that one compiled form of each loop serves."""
-    return np.require(pixels, requirements="CW") if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
+    return np.require(pixels, requirements=("C", "W")) if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
 
 
 def to_bgr(pixels: np.ndarray) -> np.ndarray:

@@ -18,16 +18,17 @@ import numba
 from numba.core import event
 
 MAX_THREADS = 8  # beyond this, waking a thread costs more than its share of a frame
-CORES = min(MAX_THREADS, numba.config.NUMBA_NUM_THREADS)
+CORES = min(MAX_THREADS, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
+_njit: Any = numba.njit
 _OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 #: A loop that Python calls. It is cached on disk and releases the GIL.
-jit: Compiler = numba.njit(cache=True, nogil=True, **_OPTIONS)
+jit: Compiler = _njit(cache=True, nogil=True, **_OPTIONS)
 #: A helper that only other compiled loops call. It cannot allocate, and so keeps no reference counts, over which
 #: threads would contend. Leaving out its Python wrapper shortens the first start.
-helper: Compiler = numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+helper: Compiler = _njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 
 
 @functools.cache

@@ -136,7 +136,8 @@ class VideoWriter(Closing):
             step = round(NOMINAL_INTERVAL / TICK) if self._last_tick >= 0 else 1
             tick = 0 if timestamp is None else round((timestamp - self._start) / TICK)
             self._last_tick = tick if tick > self._last_tick else self._last_tick + step
-            picture = av.VideoFrame.from_ndarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+            planes: Any = cv2.cvtColor(pixels, cv2.COLOR_BGR2YUV_I420)
+            picture = av.VideoFrame.from_ndarray(planes, "yuv420p")
             picture.pts, picture.time_base = self._last_tick, TICK
             stream.container.mux(stream.encode(picture))
 

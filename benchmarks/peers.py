@@ -32,7 +32,7 @@ def sift(count: int = 0) -> cv2.Feature2D:
 
 
 class Recipe:
-    """OpenCV's usual one: features, a ratio test and MAGSAC; with `flow`, Lucas-Kanade until too few points are left."""
+    """OpenCV's usual one: features, a ratio test and MAGSAC; with `flow`, Lucas-Kanade while enough points last."""
 
     def __init__(self, target: np.ndarray, features: cv2.Feature2D, flow: bool = False) -> None:
         self._features, self._flow, self._last = features, flow, None

@@ -62,7 +62,7 @@ def track(
     widths: tuple[str, ...],
     backend: BackendName,
 ) -> None:
-    """Follow TARGETS (a picture, a folder or a target file) in SOURCE (a video, a camera index, a folder or a still)."""
+    """Follow TARGETS (a picture, folder or target file) in SOURCE (a video, camera index, folder or still)."""
     if calibration and fov is not None:
         raise ArFeaturesError("give --calibration or --fov, not both")
     if occlusion and not overlay:

@@ -6,7 +6,6 @@ A kernel file defines `vec4 kernel(ivec2 at)`, the value of one output texel, an
 from __future__ import annotations
 
 import functools
-import struct
 from collections.abc import Hashable, Mapping
 from importlib import resources
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -25,7 +24,6 @@ Rectangle: TypeAlias = tuple[int, int, int, int]  # left, top, width, height
 
 COMPUTE_VERSION = 430
 WORK_GROUP = (16, 8)  # texels
-_INTEGERS = {length: struct.Struct(f"{length}i").pack for length in (2, 4)}
 
 
 @functools.cache
@@ -77,11 +75,7 @@ class Kernel:
 
     def _set(self, name: str, value: Any) -> None:
         if self._uniforms.get(name) != value:
-            self._uniforms[name] = value
-            if isinstance(value, tuple) and isinstance(value[0], int):
-                self.program[name].write(_INTEGERS[len(value)](*value))  # a third of the time, on every pass
-            else:
-                self.program[name].value = value
+            self.program[name].value = self._uniforms[name] = value
 
     def release(self) -> None:
         if self._triangle is not None:

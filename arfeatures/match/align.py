@@ -145,17 +145,7 @@ def _measure(state: Alignment, frame: FramePyramid, level: int, count: int) -> R
     trust(found, seen.area / 4**level * tried / max(tried + unreached, 1))
     step, information, covariance = robust.fit(found, state.information, robust.SHAPE_PRIOR, support)
     verdict = weigh(found, support, step, blur, 4.0**level)
-    if TRACE is not None:
-        TRACE[-1:] = [
-            (TRACE[-1] if TRACE else [])
-            + [
-                f"{level} tried {tried} unr {unreached} agree/ev/moved {np.round(verdict, 2)} err {seen.error:.2f} {blur.round(1)}"
-            ]
-        ]
     return Round(step, information, covariance, blur, tried, unreached, *verdict)
-
-
-TRACE = None
 
 
 def _adopt(state: Alignment, result: Round, frame: FramePyramid, level: int) -> None:

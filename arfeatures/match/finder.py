@@ -105,8 +105,8 @@ class Finder:
         if self._catalogue is None or not len(sighting.xy):
             return []
         candidates = self._catalogue.match(*sighting)
-        for alignment in known:
-            self._withdraw(candidates, alignment)
+        for followed in known:
+            self._withdraw(candidates, followed)
         frame.level(0)  # one pyramid serves all guesses
         found: list[Alignment] = []
         failures, tried = 0, set()
@@ -118,8 +118,6 @@ class Finder:
             template = self._template(self._catalogue.targets[index], ground)
             votes = float(candidates.votes[seed])
             alignment = align(template, frame, *candidates.guess(seed), likely=votes >= STRONG_VOTES)
-            if LOG is not None:
-                LOG.append((votes, failures, alignment))
             if alignment and believable(alignment, votes=votes):
                 self._withdraw(candidates, alignment)
                 if identified := self.identify(alignment, frame, benefit_of_doubt=False):
@@ -167,6 +165,3 @@ class Finder:
         own = candidates.sheets // 2 == self._catalogue.positions.get(alignment.template.target)
         candidates.withdraw((own & (explained | inside)) | (explained & (alignment.share > WHOLE_SHARE)))
         candidates.votes[(inside | own) & (candidates.votes < COPY_VOTES)] = 0
-
-
-LOG = None

@@ -25,8 +25,8 @@ LEAST_ERROR = 0.02  # pixels; no patch is trusted further
 MAX_TAPS = 6
 TEXEL_VARIANCE = 0.5  # squared pixels of blur in a template level, once interpolated
 
-#: Columns after an observation's: its correlation; how sharply it pins its place down, as the growth of its
-#: residual for a slip of one pixel along its weakest direction; its pixel; and the normal equations (3x4) of the missing blur.
+#: Columns after an observation's: its correlation; its sharpness, which is how much its residual would grow if it
+#: slipped a pixel along its weakest direction; its pixel; and the normal equations (3x4) of the missing blur.
 CORRELATION, SHARPNESS, X, Y, BLUR, COLUMNS = 9, 10, 11, 12, 13, 25
 
 _DRAWN = SIDE + 2  # a border for derivatives

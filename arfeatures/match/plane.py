@@ -15,7 +15,7 @@ import numpy as np
 
 from arfeatures.native import helper, jit
 
-#: A lens is fx, fy, cx, cy, then OpenCV's k1, k2, p1, p2, k3, k4, k5, k6, then the squared radius up to which they hold.
+#: A lens is fx, fy, cx, cy, then OpenCV's k1, k2, p1, p2, k3, k4, k5, k6, then the squared radius where they end.
 PINHOLE = np.zeros(13)
 SURVEY_GRID = 7  # points along each side
 MIN_DEPTH = 0.05  # relative to the centre's; nearer points count as behind the camera

@@ -117,11 +117,11 @@ def _orientations(image: np.ndarray, xy: np.ndarray) -> np.ndarray:
     dx, dy = (image.take(at + step, mode="clip") - image.take(at - step, mode="clip") for step in (1, image.shape[1]))
     bins, part = np.divmod((np.arctan2(dy, dx) / np.pi + 1) * BINS / 2 - 0.5, 1)
     weights, starts = np.hypot(dx, dy) * _DISC_WEIGHTS, BINS * np.arange(len(xy))[:, None]
-    histograms = sum(
+    votes = sum(
         np.bincount((starts + (bins.astype(int) + step) % BINS).ravel(), (weights * share).ravel(), BINS * len(xy))
         for step, share in enumerate((1 - part, part))
     )
-    histograms = np.reshape(histograms, (-1, BINS))
+    histograms = np.reshape(np.asarray(votes, float), (-1, BINS))
     for _ in range(SMOOTHING_ROUNDS):
         histograms += HISTOGRAM_SMOOTHING * (np.roll(histograms, 1, 1) + np.roll(histograms, -1, 1) - 2 * histograms)
     best = histograms.argmax(axis=1)

@@ -43,8 +43,9 @@ class Compositor(Closing):
         playing = self._playing
 
         def release() -> None:
-            for owned in (*playing.values(), reader):
-                owned.close()
+            for playback in playing.values():
+                playback.close()
+            reader.close()
             device.close(stage.release)
 
         self._close_with(release, when_collected=ctx is None)

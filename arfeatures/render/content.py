@@ -54,7 +54,9 @@ class Model:
             os.stat(path)
             try:
                 parts = [
-                    part for part in trimesh.load_scene(path, process=False).dump() if isinstance(part, trimesh.Trimesh)
+                    part
+                    for part in trimesh.load_scene(Path(path), process=False).dump()
+                    if isinstance(part, trimesh.Trimesh)
                 ]
                 self.meshes = [_mesh(part) for part in parts if len(part.faces)]
             except Exception as error:  # trimesh raises whatever its parsers meet
@@ -96,11 +98,14 @@ class Playback:
     MAX_STEP = 0.25  # seconds; a longer gap is a pause
 
     def __init__(self, path: Path) -> None:
-        self._path, self._asked_at = path, None
+        self._path = path
+        self._asked_at: float | None = None
+        self._position: float
+        self._next: tuple[np.ndarray, float] | None
         self._rewind()
 
     def frame_at(self, time: float) -> np.ndarray:
-        step, self._asked_at = 0.0 if self._asked_at is None else time - self._asked_at, time  # type: ignore[assignment]
+        step, self._asked_at = 0.0 if self._asked_at is None else time - self._asked_at, time
         self._position += step if 0 < step <= self.MAX_STEP else 0
         while self._next and self._next[1] <= self._position + 1e-4:
             (self.frame, self._shown_at), self._next = self._next, next(self._frames, None)

@@ -41,7 +41,7 @@ def occlusion_mask(frame: FrameLike, tracks: Iterable[Track], detector: Detector
         )
         seen = cv2.GaussianBlur(np.asarray(detector.ingest(frame, track, size, grey=False), np.float32), (0, 0), BLUR)
         if (opacity := track.target.picture.mask()) is not None:
-            in_view &= images.resize(opacity, size) == 255
+            in_view[images.resize(opacity, size) < 255] = 0
         covered = np.pad(_covered(expected, seen, in_view), 2, "edge")  # so that an overlay's rim is hidden too
         cv2.max(mask, cv2.warpPerspective(covered, to_frame @ geometry.translation(-2, -2), (width, height)), mask)
     return mask

@@ -73,7 +73,8 @@ class Stage:
     """Everything here runs with the context current. The result has the rows in the order of the host's textures."""
 
     def __init__(self, ctx: moderngl.Context, bottom_up: bool) -> None:
-        self._ctx, self._bottom_up = ctx, bottom_up
+        self._ctx: Any = ctx
+        self._bottom_up = bottom_up
         self._samples = min(SAMPLES, ctx.max_samples) if is_hardware(ctx.info["GL_RENDERER"]) else 0
         self._copy: Any = ctx.program(vertex_shader=source("cover_viewport"), fragment_shader=source("copy"))
         self._content: Any = ctx.program(

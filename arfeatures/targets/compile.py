@@ -188,7 +188,7 @@ def _check_names(option: str, values: Mapping[str, object], names: Container[str
 
 def by_stem(sources: Iterable[str | os.PathLike] | str | os.PathLike) -> dict[str, ImageLike]:
     if isinstance(sources, str | os.PathLike | np.ndarray | Image.Image) or not isinstance(sources, Iterable):
-        sources = [sources]
+        sources = [sources]  # type: ignore[list-item]
     named: dict[str, ImageLike] = {}
     for source in sources:
         if not isinstance(source, str | os.PathLike):

@@ -11,10 +11,11 @@ from arfeatures import images
 from arfeatures.images import Size
 from arfeatures.targets.picture import Picture, band_pass
 
-SIDES = (40, 80, 160)  # pixels: sides of squares with the picture's area, as seen from far to near
-HALF_SLOPE = 5.0  # grey levels per pixel, along a corner's weakest direction, that count as half of full detail
+SIDES = (20, 40, 160)  # pixels: sides of squares with the picture's area, as seen from far to near
+SIDE_WEIGHTS = (0.55, 0.3, 0.15)  # bold shapes are what outlasts distance, blur and noise
+HALF_SLOPE = 15.0  # grey levels per pixel, along a corner's weakest direction, that count as half of full detail
 BLANK_SLOPE = 0.35  # the same measure: below it, at every distance, there is nothing to follow
-FULL_DETAIL = 0.55  # the mean detail that scores 100
+FULL_DETAIL = 0.42  # the mean detail that scores 100
 SPARSE_EXPONENT = 0.7  # below 1, because a few strong marks, such as lettering, already track well
 PLAIN_SCORE = 40
 LOPSIDED = 0.2  # the share of detail in the poorer half below which that half is named
@@ -41,7 +42,7 @@ def rate(picture: Picture, size: Size) -> Quality:
     grey = max((picture.grey(ground) for ground in picture.grounds), key=np.std)
     slopes = _slopes(grey)
     details = [images.resize(each / (each + HALF_SLOPE), images.size_of(slopes[-1])) for each in slopes]
-    heatmap = np.mean(details, axis=0).clip(0, 1)
+    heatmap = np.average(details, axis=0, weights=SIDE_WEIGHTS).astype(np.float32).clip(0, 1)
     total, (height, width) = heatmap.sum() + 1e-6, heatmap.shape
     left, top = heatmap[:, : width // 2].sum() / total, heatmap[: height // 2].sum() / total
     poorest, side = min((left, "left"), (1 - left, "right"), (top, "top"), (1 - top, "bottom"))
@@ -49,7 +50,7 @@ def rate(picture: Picture, size: Size) -> Quality:
 
     richness = 100 * min(heatmap.mean() / FULL_DETAIL, 1) ** SPARSE_EXPONENT
     factors = (
-        np.interp(poorest, (0, 2 * LOPSIDED), (0.6, 1)),
+        np.interp(poorest, (0, 1.5 * LOPSIDED), (0.6, 1)),
         np.interp(repetition, (0.75 * REPETITIVE, 1.8 * REPETITIVE), (1, 0.15)),
         np.interp(source_side, (0, SMALL), (0, 1)),
     )

@@ -39,11 +39,12 @@ def require(condition: object, problem: str) -> None:
 
 
 def field(record: Any, key: str, kind: type) -> Any:
-    value = record.get(key) if isinstance(record, dict) else None
+    value: Any = record.get(key) if isinstance(record, dict) else None
     if kind is float and type(value) is int:
         value = float(value)
     require(
-        type(value) is kind and (kind is not float or math.isfinite(value)), f"{key!r} is missing or no {kind.__name__}"
+        (kind is not float or (isinstance(value, float) and math.isfinite(value))) and type(value) is kind,
+        f"{key!r} is missing or no {kind.__name__}",
     )
     return value
 

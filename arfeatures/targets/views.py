@@ -28,7 +28,7 @@ FEATURE = np.dtype([("place", "<i2", 2), ("axes", "<f2", (2, 2)), ("ground", "u1
 
 class View(NamedTuple):
     side: float  # pixels: the side of a square with the area of the picture seen head-on
-    count: int  # features kept
+    kept: int  # features, at most
     squeeze: float = 1.0  # 1 / cos(tilt)
     direction: float = 0.0  # degrees: of the squeeze or the smear
     smear: int = 0  # pixels of motion blur
@@ -55,10 +55,10 @@ def describe_views(picture: Picture, detector: Detector) -> np.ndarray:
     for ground_index, ground in enumerate(picture.grounds):
         grey = picture.grey(ground)
         for view, (canvas, to_picture) in zip(VIEWS, _render(grey, ground if picture.opacity else None), strict=True):
-            found = _best(detector.detect(canvas), to_picture, picture.size, 3 * view.count // 2)
+            found = _best(detector.detect(canvas), to_picture, picture.size, 3 * view.kept // 2)
             found["ground"] = ground_index
             described = _already_described(found, kept[kept["ground"] == ground_index])
-            kept = np.concatenate([kept, found[~described][: view.count]])
+            kept = np.concatenate([kept, found[~described][: view.kept]])
     return kept
 
 
@@ -69,7 +69,7 @@ def to_units(size: images.Size) -> np.ndarray:
 
 def _render(grey: np.ndarray, ground: int | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each view, and the map from its pixels to the picture's."""
-    size, scaled = images.size_of(grey), {}
+    size, scaled = images.size_of(grey), dict[float, np.ndarray]()
     surround = float(grey.mean()) if ground is None else ground
     for view in VIEWS:
         if view.side not in scaled:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from arfeatures import geometry
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Size
-from arfeatures.match.plane import PINHOLE
+from arfeatures.match.plane import PINHOLE, inverse
 
 ASPECT_TOLERANCE = 0.02  # relative; video modes round their sizes
 MAX_CALIBRATION_BYTES = 50_000_000  # OpenCV's tools may save every corner they found
@@ -61,7 +61,7 @@ class Camera:
 
     @classmethod
     def from_focal(cls, pixels: float, size: Size) -> Camera:
-        return cls([[pixels, 0, (size[0] - 1) / 2], [0, pixels, (size[1] - 1) / 2], [0, 0, 1]], size)
+        return cls(np.array([[pixels, 0, (size[0] - 1) / 2], [0, pixels, (size[1] - 1) / 2], [0, 0, 1]]), size)
 
     @classmethod
     def load(cls, path: str | os.PathLike) -> Camera:
@@ -138,7 +138,7 @@ class Camera:
 
     @functools.cached_property
     def inverse(self) -> np.ndarray:
-        return cv2.invert(self.matrix)[1]
+        return inverse(self.matrix)
 
     @functools.cached_property
     def lens(self) -> np.ndarray:

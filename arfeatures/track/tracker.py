@@ -96,7 +96,7 @@ class Tracker(Closing):
         ]
 
     def process(self, frame: FrameLike, timestamp: float | None = None) -> list[Track]:
-        """The targets in a video's next frame, best first. `timestamp` is in seconds; without it, 30 frames make one."""
+        """The targets in a video's next frame, best first. `timestamp` is in seconds (default: 30 frames to one)."""
         return self._process(self._pixels(frame), timestamp)
 
     def submit(self, frame: FrameLike, timestamp: float | None = None) -> Future[list[Track]]:

@@ -1,0 +1,58 @@
+"""The manual's examples and the notebooks run."""
+
+import re
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import arfeatures as ar
+from arfeatures import demo
+from tests.scenes import artwork
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(demo.POSTER, "poster.jpg")
+    Path("art").mkdir()
+    for name, seed in (("art/menu.png", 1), ("art/map.png", 2), ("advert.png", 3)):
+        ar.images.save(artwork(seed), Path(name))
+    with ar.VideoWriter("clip.mp4") as writer:
+        for frame, time in demo.clip(5):
+            writer.write(frame, time)
+    ar.images.save(frame, Path("photo.jpg"))
+    names = {}
+    for example in examples(page):
+        exec(compile(example, str(page), "exec"), names)
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_public_name_is_documented():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    assert [name for name in ar.__all__ if not re.search(rf"\b{name}\b", manual)] == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_notebooks(path, tmp_path):
+    notebook = nbformat.read(path, 4)
+    for cell in notebook.cells:
+        # A slider swallows its function's errors, so each such function is also called directly.
+        cell.source += "".join(f"\n{name}()" for name in re.findall(r"@interact.*\ndef (\w+)", cell.source))
+    shown = nbformat.writes(NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute())
+    assert "image/png" in shown
