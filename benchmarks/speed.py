@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 import click
@@ -59,9 +60,16 @@ def moving(count: int, size: images.Size) -> Iterator[np.ndarray]:
         yield demo.expose(cv2.warpAffine(sheet, shift, size, borderMode=cv2.BORDER_REFLECT), rng)
 
 
-def _per_frame(step: Callable[[np.ndarray], object], frames: list[np.ndarray], count: int) -> list[float]:
+def _per_frame(
+    step: Callable[[np.ndarray], object], frames: list[np.ndarray], count: int, interval: float = 0
+) -> list[float]:
     step(frames[-1])
-    return [milliseconds(functools.partial(step, frames[n % len(frames)])) for n in range(count)]
+    times = []
+    for n in range(count):
+        times.append(milliseconds(functools.partial(step, frames[n % len(frames)])))
+        if interval:
+            sleep(max(0, interval - times[-1] / 1e3))
+    return times
 
 
 def _frame_work(name: str, backend: str) -> dict[str, object]:
@@ -79,6 +87,9 @@ def _frame_work(name: str, backend: str) -> dict[str, object]:
             row[f"process {count}"] = " / ".join(
                 f"{t:.3g}" for t in (np.median(times), np.mean(times), np.quantile(times, 0.99))
             )
+            if count == 5:
+                paced = _per_frame(tracker.process, frames, FRAMES // 2, 1 / 30)
+                row["5, at 30 fps"] = f"{np.median(paced):.3g} / {np.mean(paced):.3g} / {np.quantile(paced, 0.99):.3g}"
             if count == 1:
                 row["locate"] = typical(lambda: tracker.locate(frames[0]))  # noqa: B023
     if backend == "gl":

@@ -1,4 +1,4 @@
-import multiprocessing
+import multiprocessing.pool
 import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 

@@ -35,7 +35,9 @@ SAFE_LEVEL = 2  # coarse enough for any blur that leaves a target recognisable
 MAX_ROUNDS = 12
 MAX_REPEATS = 3  # rounds on one level
 SETTLED = 0.25  # pixels: a smaller correction needs no second look
-PLAIN_SETTLED = 2.0  # the same, when a clear majority agrees
+SETTLED_BLUR = 0.7  # squared pixels of blur newly seen, likewise
+COARSE_SETTLED = 1.0  # pixels, before the finest level
+PLAIN_SETTLED = 2.0  # pixels, when a clear majority agrees
 MIN_AGREEING = 3  # patches, to go on
 POOR_SHARE, POOR_EVIDENCE = 0.45, 8.0  # a first round below both may have started too fine
 PROBATION, PROMISING_EVIDENCE = 2, 1.0  # after so many rounds, a guess must show this much
@@ -106,16 +108,14 @@ def align(
                 break
             floor = level = min(level + 1, state.level)  # finish one level up, with all patches
         else:
+            settled = _settled(result, state, level, finest)
             _adopt(state, result, frame, level)
             last_share, repeats = result.share, repeats + 1
             if state.seen.area < MIN_AREA / 2:
                 return None
             if not likely and attempt >= PROBATION and state.evidence < PROMISING_EVIDENCE:
                 break
-            growing = result.unreached > result.tried / 4 or result.moved > (
-                PLAIN_SETTLED if result.share > CLEAR_SHARE else SETTLED if finest else 1
-            )
-            if repeats == MAX_REPEATS or not growing:
+            if repeats == MAX_REPEATS or settled:
                 if finest:
                     break
                 level, repeats = min(level - 1, _starting_level(state)), 0
@@ -159,6 +159,15 @@ def _adopt(state: Alignment, result: Round, frame: FramePyramid, level: int) -> 
     state.seen = survey(state.homography, state.covariance, frame.lens, state.template.half, frame.size)
     if result.evidence >= state.evidence:
         state.evidence, state.share = result.evidence, result.share
+
+
+def _settled(result: Round, before: Alignment, level: int, finest: bool) -> bool:
+    """Whether another round on this level would add little."""
+    allowed = PLAIN_SETTLED if result.share > CLEAR_SHARE else SETTLED if finest else COARSE_SETTLED
+    more_blur = (result.blur[0] + result.blur[2] - before.blur[0] - before.blur[2]) / 4**level
+    return (
+        result.unreached <= result.tried / 4 and result.moved <= allowed and not (finest and more_blur > SETTLED_BLUR)
+    )
 
 
 def _too_fine(result: Round, state: Alignment, last_share: float) -> bool:

@@ -1,9 +1,8 @@
-"""Searches a frame's features for targets, and decides which alignments to believe."""
+"""Searches a frame's features for targets."""
 
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,25 +11,13 @@ import numpy as np
 from arfeatures import geometry
 from arfeatures.match import candidates as columns
 from arfeatures.match.align import Alignment, align
+from arfeatures.match.belief import SURE_VOTES, believable
 from arfeatures.match.candidates import Catalogue
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.lookalikes import Family
-from arfeatures.match.plane import MIN_DEPTH
-from arfeatures.match.suppress import suppress
 from arfeatures.match.template import Template
 from arfeatures.targets.target import Target
 from arfeatures.targets.target_set import TargetSet
-
-MIN_EVIDENCE = 3.0  # separate, sharply matching patches
-# Other print shares letters and ornaments with a target, so the less of it agrees, the more evidence is needed.
-MIN_PROOF = 1.6  # evidence times the share of patches that agree, to the power below
-SHARE_EXPONENT = 1.5
-VOTE_WORTH = 0.25  # of a patch
-MIN_IN_VIEW = 0.25  # a sliver at the frame's edge may be no more than a publisher's logo
-FOLLOWED_DISCOUNT = 0.25  # of both, for a target that was there a frame ago
-UNANIMOUS = 0.8  # with this share agreeing on one place, such a target is kept however faint its detail
-MAX_ERROR = 3.0  # pixels of expected error over the part in view
-SURE_EVIDENCE = 12.0  # at which confidence has come two thirds of the way
 
 MIN_VOTES = 0.1
 STRONG_VOTES = 2.5  # guesses this well supported are always tried
@@ -41,7 +28,6 @@ VIDEO_PATIENCE = 4  # the next frame gives another chance
 MAX_STRONG_FAILURES = 40
 NEW_TEMPLATE_COST = 2  # failures that decoding a picture in vain counts as
 WHOLE_SHARE = 0.75  # of patches agreeing; with less, another target on the same layout may fit better
-SAME_OUTLINE = 0.5  # intersection over union at which two targets claim one place
 KEPT_TEMPLATES = 256
 PREPARED_TARGETS = 32  # a catalogue this small is laid out at once, so that no first sighting waits for it
 MAX_SWAPS = 4
@@ -53,40 +39,6 @@ class Sighting(NamedTuple):
     xy: np.ndarray
     axes: np.ndarray  # (n, 2, 2), from a feature's upright frame in sigmas
     descriptors: np.ndarray
-
-
-def believable(alignment: Alignment, followed: bool = False, votes: float = 0.0) -> bool:
-    """`votes` are those of the features that led to it."""
-    if not followed and alignment.seen.in_view < MIN_IN_VIEW:
-        return False
-    if followed and alignment.share >= UNANIMOUS and alignment.seen.error <= MAX_ERROR / 3:
-        return True
-    evidence = alignment.evidence / (FOLLOWED_DISCOUNT if followed else 1)
-    proof = (evidence + min(VOTE_WORTH * votes, evidence)) * alignment.share**SHARE_EXPONENT
-    return evidence >= MIN_EVIDENCE and proof >= MIN_PROOF and alignment.seen.error <= MAX_ERROR
-
-
-def confidence(alignment: Alignment) -> float:
-    """From 0 to 1: grows with the amount of picture that matches, and with its share of what is in view."""
-    return (1 - math.exp(-alignment.evidence / SURE_EVIDENCE)) * math.sqrt(alignment.share)
-
-
-def without_overlaps(alignments: Sequence[Alignment]) -> list[int]:
-    """The indices of the alignments that win their place, best first."""
-    if len(alignments) < 2:
-        return list(range(len(alignments)))
-    scores, boxes = [confidence(each) for each in alignments], np.array([each.seen[-4:] for each in alignments])
-    centres = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
-    if ((centres >= boxes[:, :2]) & (centres <= boxes[:, 2:])).all(axis=2).sum() <= len(boxes):
-        return sorted(range(len(scores)), key=lambda index: -scores[index])  # none holds another's centre
-    return suppress([_outline(each) for each in alignments], scores, None, SAME_OUTLINE)[0].tolist()
-
-
-def _outline(alignment: Alignment) -> np.ndarray:
-    rays = alignment.template.corners @ alignment.homography.T
-    if rays[:, 2].min() > MIN_DEPTH:
-        return rays[:, :2] / rays[:, 2:]
-    return np.array(alignment.seen[-4:])[[[0, 1], [2, 1], [2, 3], [0, 3]]]  # a corner is behind the camera
 
 
 class Finder:
@@ -143,7 +95,7 @@ class Finder:
             swapped = align(
                 family.members[verdict], frame, guess / guess[2, 2], 9 * alignment.covariance, alignment.blur
             )
-            if not (swapped and believable(swapped)):
+            if not (swapped and believable(swapped, votes=SURE_VOTES)):
                 break
             alignment = swapped
         return None

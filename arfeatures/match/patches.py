@@ -20,6 +20,7 @@ SLOPE_LOSS = 2 / 3  # from the series of sin(w) / w, given how the second deriva
 MIN_CORRELATION = 0.55
 TOLERANCE = 0.9  # pixels by which a right patch may be off
 NOISE_CORRELATION = 3.0  # pixels that share one residual's information
+EDGE_LEAK = 0.015  # of a straight edge's energy that sampling puts along it
 ROUNDING = 0.1  # squared grey levels of noise in any pixel
 LEAST_ERROR = 0.02  # pixels; no patch is trusted further
 MAX_TAPS = 6
@@ -292,7 +293,12 @@ def measure(
         scale = 1 / (strongest * TOLERANCE**2)
         dx, dy = seen_x - x, seen_y - y
         near = 1 / (1 - lean[0] * dx - lean[1] * dy)
-        row[U], row[V], row[CORRELATION], row[SHARPNESS] = u, v, correlation, gain * gain * weakest / residual
+        row[U], row[V], row[CORRELATION], row[SHARPNESS] = (
+            u,
+            v,
+            correlation,
+            gain * gain * max(weakest - EDGE_LEAK * strongest, 0.0) / residual,
+        )
         row[SEEN_U] = u + near * (inverse[0] * dx + inverse[1] * dy)
         row[SEEN_V] = v + near * (inverse[2] * dx + inverse[3] * dy)
         row[XX] = scale * (a * a * xx + 2 * a * c * xy + c * c * yy)

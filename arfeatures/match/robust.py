@@ -12,13 +12,16 @@ from arfeatures.native import helper, jit
 #: and, from 0 to 1, how likely it is to be right.
 U, V, SEEN_U, SEEN_V, XX, XY, YY, PRECISION, TRUST = range(9)
 
-MAX_DRAWS = 48
+MAX_DRAWS = 64
 DRAWN = 3  # observations; the guide's uncertainty makes up for the fourth
+DRAWN_WEIGHT = 16.0  # as if each were good to a quarter of its tolerance
+NEAR = 1.7  # tolerances
+MIN_GAIN = 0.5  # observations
 CLEAR_MAJORITY = 0.7  # of observations: with this much support, no more are drawn
 MAX_REWEIGHTINGS = 10
 CONVERGED = 0.02  # relative change in the observations' total weight
 NOISE_TAIL = 9.0  # squared standard deviations at which an observation's weight halves
-MIN_NOISE = 0.3  # the least that the scatter may scale the observations' stated variance by
+MIN_NOISE, MAX_NOISE = 0.3, 4.0  # what the scatter may scale the observations' stated variance by
 AFFINE_ERROR = 0.13  # relative, of the affine map that one feature gives
 PERSPECTIVE_ERROR = 0.12  # relative change of depth per target unit
 #: Information that keeps a step modest where observations say nothing. Shifts are free.
@@ -65,21 +68,25 @@ def fit(
     """
     count = len(observations)
     trial, best, full = np.empty((8, 9)), np.empty((8, 9)), np.empty((8, 17))
-    best_score, state, trust = -1.0, 12345, 0.0
+    best_score, state, trust, improved = -1.0, 12345, 0.0, False
     for i in range(count):
         trust += observations[i, TRUST]
     for draw in range(MAX_DRAWS if trust else 1):
         start_from(guide, trial)
-        for _ in range(DRAWN if draw else 0):
+        for i in range(count if improved else 0):  # a new best is refitted to all that lie near it
+            if _misfit(observations[i], best) < NEAR**2:
+                accumulate(observations[i], observations[i, TRUST], trial)
+        for _ in range(DRAWN if draw and not improved else 0):
             state = (state * 1103515245 + 12345) & 0x7FFFFFFF
             i, left = 0, trust * state / 0x80000000
             while i < count - 1 and left >= observations[i, TRUST]:
                 i, left = i + 1, left - observations[i, TRUST]
-            accumulate(observations[i], 16.0, trial)
+            accumulate(observations[i], DRAWN_WEIGHT, trial)
         solve(trial)
         score = 0.0
         for i in range(count):
             score += observations[i, TRUST] * max(0.0, 1 - _misfit(observations[i], trial))
+        improved = score > best_score + MIN_GAIN
         if score > best_score:
             best_score, best, trial = score, trial, best
         if best_score > CLEAR_MAJORITY * trust:
@@ -95,7 +102,7 @@ def fit(
             deviations = misfit * observations[i, PRECISION]
             weight = observations[i, TRUST] * max(0.0, 1 - misfit * misfit) / (1 + deviations / (noise * NOISE_TAIL))
             if weight > 0:
-                accumulate(observations[i], weight * observations[i, PRECISION] / min(noise, 4.0), full)
+                accumulate(observations[i], weight * observations[i, PRECISION] / min(noise, MAX_NOISE), full)
                 scatter, total = scatter + weight * deviations, total + 2 * weight
         for row in range(8):
             for column in range(8):

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from arfeatures.match.align import Alignment, align
+from arfeatures.match.belief import believable
 from arfeatures.match.evidence import SHARP
-from arfeatures.match.finder import believable
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import step_between, stepped
 from arfeatures.track.steady import Steadier
@@ -30,6 +30,7 @@ class Follower:
 
     def __init__(self, identity: int, alignment: Alignment, time: float) -> None:
         self.id, self.alignment, self.time = identity, alignment, time
+        self.target = alignment.template.target
         self.steadier = Steadier()
         self._motion = np.zeros(8)  # a step
         self._interval = math.inf  # seconds that the step took

@@ -8,7 +8,7 @@ import numpy as np
 
 from arfeatures import geometry
 from arfeatures.match.align import Alignment
-from arfeatures.match.finder import confidence
+from arfeatures.match.belief import confidence
 from arfeatures.match.plane import PINHOLE, step_between, stepped
 from arfeatures.track.camera import Camera
 from arfeatures.track.pose import Fit, fit_both, to_pose

@@ -19,7 +19,8 @@ from arfeatures.detect.backend import BackendName
 from arfeatures.detect.detector import Detector, FrameLike
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Color, Size, size_of, to_grey
-from arfeatures.match.finder import STILL_PATIENCE, Finder, without_overlaps
+from arfeatures.match.belief import without_overlaps
+from arfeatures.match.finder import STILL_PATIENCE, Finder
 from arfeatures.match.frame import FramePyramid
 from arfeatures.targets.target import Target
 from arfeatures.targets.target_set import TargetSet
