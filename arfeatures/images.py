@@ -26,12 +26,17 @@ SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", "
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
 
-def load(image: ImageLike, color: Color = "bgr") -> np.ndarray:
-    """The image as uint8 grey (h, w), BGR (h, w, 3) or BGRA (h, w, 4). An array in that form is not copied."""
-    return load_reduced(image, color, None)[0]
+def load(image: ImageLike, color: Color = "bgr", to_srgb: bool = True) -> np.ndarray:
+    """The image as uint8 grey (h, w), BGR (h, w, 3) or BGRA (h, w, 4). An array in that form is not copied.
+
+    `to_srgb` applies a file's colour profile, which tracking has no use for.
+    """
+    return load_reduced(image, color, None, to_srgb)[0]
 
 
-def load_reduced(image: ImageLike, color: Color, needed_side: int | None) -> tuple[np.ndarray, Size]:
+def load_reduced(
+    image: ImageLike, color: Color, needed_side: int | None, to_srgb: bool = True
+) -> tuple[np.ndarray, Size]:
     """Like `load`, but a file may come at a fraction of its size, down to `needed_side`. Also gives the full size."""
     if color not in ("bgr", "rgb"):
         raise ArFeaturesError(f"color must be 'bgr' or 'rgb', not {color!r}")
@@ -42,12 +47,12 @@ def load_reduced(image: ImageLike, color: Color, needed_side: int | None) -> tup
         raise ArFeaturesError(f"an image is a path, a Pillow image or a NumPy array, not {type(image).__name__}")
     try:
         if isinstance(image, Image.Image):
-            return _from_pillow(image, None)
+            return _from_pillow(image, None, to_srgb)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # MAX_PIXELS is the limit here
             opened = Image.open(image)
         with opened:
-            return _from_pillow(opened, needed_side)
+            return _from_pillow(opened, needed_side, to_srgb)
     except FileNotFoundError:
         raise ArFeaturesError(f"{image}: no such file") from None
     except Image.UnidentifiedImageError:
@@ -109,7 +114,7 @@ def _check_pixel_count(size: Size) -> None:
         raise ArFeaturesError(f"{size[0]}x{size[1]} is over the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
-def _from_pillow(image: Image.Image, needed_side: int | None) -> tuple[np.ndarray, Size]:
+def _from_pillow(image: Image.Image, needed_side: int | None, to_srgb: bool) -> tuple[np.ndarray, Size]:
     size, profile = image.size, image.info.get("icc_profile")
     _check_pixel_count(size)
     if needed_side:
@@ -123,7 +128,7 @@ def _from_pillow(image: Image.Image, needed_side: int | None) -> tuple[np.ndarra
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
     if image.mode not in (mode, "CMYK"):
         image = image.convert(mode)
-    if profile and mode != "L":
+    if to_srgb and profile and mode != "L":
         if needed_side and max(image.size) > needed_side:  # colour management costs more than decoding
             image = image.resize(scaled_size(size, needed_side / max(size)), Image.Resampling.HAMMING, reducing_gap=2)
         with contextlib.suppress(ImageCms.PyCMSError):  # as in browsers, a broken profile is ignored

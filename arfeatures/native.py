@@ -54,8 +54,9 @@ class _FirstStart(event.Listener):
 
     def on_start(self, compiling: event.Event) -> None:
         ours = compiling.data["dispatcher"].py_func.__module__.startswith("arfeatures.detect")
-        alone = multiprocessing.parent_process() is None and not hasattr(sys, "frozen")
-        if ours and alone and CORES > 1 and self.process is None:
+        alone = multiprocessing.parent_process() is None
+        plain = Path(sys.executable or "").name.lower().startswith("python")  # not an application that embeds it
+        if ours and alone and plain and CORES > 1 and self.process is None:
             command, quiet = [sys.executable, "-m", "arfeatures.warm_up"], subprocess.DEVNULL
             with contextlib.suppress(OSError):  # then this process compiles it all
                 self.process = subprocess.Popen(

@@ -39,7 +39,9 @@ def read_timed_frames(source: Source) -> TimedFrames:
     with named_errors(source):
         os.stat(source)
     if stills := _stills(Path(source)):
-        return ((images.to_bgr(images.load(path)), n * NOMINAL_INTERVAL) for n, path in enumerate(stills))
+        return (
+            (images.to_bgr(images.load(path, to_srgb=False)), n * NOMINAL_INTERVAL) for n, path in enumerate(stills)
+        )
     return _video(Path(source))
 
 

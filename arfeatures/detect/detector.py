@@ -134,7 +134,7 @@ class Detector(Closing):
         """The image as the passes take it: a texture of the host's context, or an 8-bit array."""
         self._check_open()
         if not isinstance(image, moderngl.Texture):
-            return images.load(image, self.color)
+            return images.load(image, self.color, to_srgb=False)
         if image.ctx is not self.ctx:
             raise ArFeaturesError("a texture can only be read in its own context: pass that context as ctx=")
         if image.samples or image.depth or image.dtype[0] in "iu":
@@ -150,7 +150,9 @@ class Detector(Closing):
         sampling = Sampling(size, self._to_rows(frame), value_range=(0.0, 255.0))
         with self._lock:
             self._check_open()
-            return self._passes.run(lambda: self._stages(frame, sampling, octaves, mask))
+            return self._passes.run(
+                lambda: self._stages(frame, sampling, octaves, None if mask is None else np.asarray(mask))
+            )
 
     def _stages(self, frame: Frame, sampling: Sampling, octaves: layout.Layout, mask: np.ndarray | None) -> Stages:
         listed = select(self._passes.extrema(frame, sampling, octaves), octaves, self.max_features, mask)
