@@ -70,6 +70,14 @@ def test_two_copies_and_another_target(tracker, poster):
     assert [track.confidence for track in tracks] == sorted((track.confidence for track in tracks), reverse=True)
 
 
+def test_a_pattern_is_never_found_a_repeat_out_of_place():
+    board = cv2.cvtColor(((np.indices((450, 600)) // 50).sum(axis=0) % 2 * 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    tracker = ar.Tracker(ar.compile_targets({"board": board}), CAMERA)
+    poses = [pose(0.1 + 0.04 * n, roll=47 * n, axis=80 * n) for n in range(16)]
+    errors = [corner_error(track, board, at) for at in poses for track in tracker.locate(shoot((board, at)))]
+    assert len(errors) >= 6 and max(errors) < 2
+
+
 def test_two_hundred_targets_of_all_shapes():
     pictures = {f"art{seed}": artwork(seed, [(160, 240), (240, 160), (200, 200)][seed % 3]) for seed in range(200)}
     tracker = ar.Tracker(ar.compile_targets(pictures, backend="cpu"), CAMERA)

@@ -15,6 +15,7 @@ from arfeatures.match.belief import SURE_VOTES, believable
 from arfeatures.match.candidates import Catalogue
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.lookalikes import Family
+from arfeatures.match.patterns import best_repeat
 from arfeatures.match.template import Template
 from arfeatures.targets.target import Target
 from arfeatures.targets.target_set import TargetSet
@@ -72,7 +73,8 @@ class Finder:
             alignment = align(template, frame, *candidates.guess(seed), likely=votes >= STRONG_VOTES)
             if alignment and believable(alignment, votes=votes):
                 self._withdraw(candidates, alignment)
-                if identified := self.identify(alignment, frame, benefit_of_doubt=False):
+                placed = best_repeat(alignment, frame)
+                if identified := placed and self.identify(placed, frame, benefit_of_doubt=False):
                     found.append(identified)
                     patience = min(patience, failures + LATER_PATIENCE)
                     continue

@@ -9,6 +9,7 @@ import numpy as np
 
 from arfeatures import images
 from arfeatures.native import jit
+from arfeatures.targets.repeats import find_repeats
 from arfeatures.targets.target import Target
 from arfeatures.targets.views import to_units
 
@@ -42,6 +43,7 @@ class Template:
         #: A row for each level: start in `pixels`, width, height, scale x and y, centre x and y.
         self.levels = np.column_stack([starts[:-1], [*map(images.size_of, self._images)], np.reshape(frames, (-1, 4))])
         self.scale = float(self.levels[0, 3:5].max())
+        self._repeats: list[np.ndarray] | None = None
         self._anchors: dict[int, np.ndarray] = {}
 
     def anchors(self, scale: float) -> np.ndarray:
@@ -51,8 +53,15 @@ class Template:
             self._anchors[level] = self._find_anchors(level)
         return self._anchors[level]
 
+    def repeats(self) -> list[np.ndarray]:
+        """Moves, in target units, after which a patterned picture looks much the same."""
+        if self._repeats is None:
+            self._repeats = [repeat.move for repeat in find_repeats(self.grey)]
+        return self._repeats
+
     def prepare(self) -> None:
         """Do now what would otherwise wait for the first sighting."""
+        self.repeats()
         for level in self.levels[::2]:
             self.anchors(level[3])
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from arfeatures import images
 from arfeatures.images import Size
-from arfeatures.targets.picture import Picture, band_pass
+from arfeatures.targets.picture import Picture
+from arfeatures.targets.repeats import REPETITIVE, find_repeats
 
 SIDES = (20, 40, 160)  # pixels: sides of squares with the picture's area, as seen from far to near
 SIDE_WEIGHTS = (0.55, 0.3, 0.15)  # bold shapes are what outlasts distance, blur and noise
@@ -19,8 +20,6 @@ FULL_DETAIL = 0.42  # the mean detail that scores 100
 SPARSE_EXPONENT = 0.7  # below 1, because a few strong marks, such as lettering, already track well
 PLAIN_SCORE = 40
 LOPSIDED = 0.2  # the share of detail in the poorer half below which that half is named
-REPETITIVE = 0.45  # correlation with a shifted copy of itself
-MIN_SHIFT = 0.06  # of a side
 SMALL = 200  # pixels along the side of a square with the source's area
 
 
@@ -46,12 +45,12 @@ def rate(picture: Picture, size: Size) -> Quality:
     total, (height, width) = heatmap.sum() + 1e-6, heatmap.shape
     left, top = heatmap[:, : width // 2].sum() / total, heatmap[: height // 2].sum() / total
     poorest, side = min((left, "left"), (1 - left, "right"), (top, "top"), (1 - top, "bottom"))
-    repetition, source_side = _repetition(images.resize(grey, (width, height)), details[-1]), (size[0] * size[1]) ** 0.5
-
+    repetition = max((repeat.correlation for repeat in find_repeats(grey)), default=0.0)
+    source_side = (size[0] * size[1]) ** 0.5
     richness = 100 * min(heatmap.mean() / FULL_DETAIL, 1) ** SPARSE_EXPONENT
     factors = (
         np.interp(poorest, (0, 1.5 * LOPSIDED), (0.6, 1)),
-        np.interp(repetition, (0.75 * REPETITIVE, 1.8 * REPETITIVE), (1, 0.15)),
+        np.interp(repetition, (REPETITIVE, 1.8 * REPETITIVE), (1, 0.15)),
         np.interp(source_side, (0, SMALL), (0, 1)),
     )
     weaknesses = {
@@ -75,14 +74,3 @@ def _slopes(grey: np.ndarray) -> list[np.ndarray]:
     )
     # OpenCV divides gradients by 255, and its Sobel filter doubles them.
     return [127.5 * np.sqrt(cv2.cornerMinEigenVal(view, 5).clip(0)) for view in views]
-
-
-def _repetition(grey: np.ndarray, corners: np.ndarray) -> float:
-    """The best correlation of the picture's corners with a shifted copy. Straight lines do not count."""
-    detail = band_pass(grey, 0.8, 2.5)
-    levelled = detail / np.sqrt(cv2.blur(detail**2, (9, 9)) + 16) * corners
-    shape = (2 * grey.shape[0], 2 * grey.shape[1])
-    correlation = np.fft.irfft2(np.abs(np.fft.rfft2(levelled, shape)) ** 2, shape).astype(np.float32)
-    peaks = correlation == cv2.dilate(correlation, np.ones((5, 5), np.uint8))
-    y, x = (np.fft.fftfreq(length) * 2 for length in shape)
-    return float(correlation[peaks & (np.hypot(x, y[:, None]) > MIN_SHIFT)].max(initial=0) / (correlation[0, 0] + 1e-3))
