@@ -4,12 +4,13 @@ from benchmarks.accuracy import accuracy
 from benchmarks.catalogue import catalogue
 from benchmarks.descriptors import descriptors
 from benchmarks.quality import quality
+from benchmarks.real import real
 from benchmarks.soak import soak
 from benchmarks.speed import speed
 from benchmarks.stages import stages
 
 if __name__ == "__main__":
     click.Group(
-        commands=[accuracy, catalogue, descriptors, quality, soak, speed, stages],
+        commands=[accuracy, catalogue, descriptors, quality, real, soak, speed, stages],
         help="Measure arfeatures beside its peers.",
     )()

@@ -156,7 +156,7 @@ CLIPS: dict[str, Callable[[View, float], View]] = {
 @dataclass
 class Case:
     target: np.ndarray
-    camera: ar.Camera
+    camera: ar.Camera | None  # None for real footage
     frames: list[np.ndarray]
     poses: list[ar.Pose | None]  # None where the target is not shown
 

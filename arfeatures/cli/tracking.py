@@ -106,6 +106,7 @@ def demo(output: Path | None, index: int | None, backend: BackendName) -> None:
             if output is None:
                 open_window(POSTER_WINDOW)
                 cv2.imshow(POSTER_WINDOW, images.load(bundled.POSTER))
+                cv2.moveWindow(POSTER_WINDOW, first[0].shape[1], 0)
             _run(tracker, itertools.chain([first], frames), None, output, _draw)
 
 
