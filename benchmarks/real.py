@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 import warnings
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from arfeatures import geometry, images
 from arfeatures.targets.picture import band_pass
 from benchmarks.accuracy import HIT, rms
 from benchmarks.peers import SYSTEMS
-from benchmarks.report import milliseconds, table
+from benchmarks.report import table
 from benchmarks.scenes import Case, data_folder
 
 VIDEO_FRAMES = 300
@@ -72,12 +73,12 @@ def _photos(data: Path) -> dict[str, object]:
         return f"{path.parts[-3]}/{path.stem}"
 
     warnings.simplefilter("ignore", ar.LookalikeWarning)
-    found, queries = [], sorted(data.glob("photos/*/query/*"))
+    found, times, queries = [], [], sorted(data.glob("photos/*/query/*"))
     with ar.Tracker(ar.compile_targets({name(path): path for path in data.glob("photos/*/reference/*")})) as tracker:
-        times = [
-            milliseconds(lambda image=images.load(path): found.append({t.name for t in tracker.locate(image)}))
-            for path in queries
-        ]  # noqa: B008
+        for image in map(images.load, queries):
+            start = time.perf_counter()
+            found.append({track.name for track in tracker.locate(image)})
+            times.append(1e3 * (time.perf_counter() - start))
     named = sum(name(path) in names for path, names in zip(queries, found, strict=True))
     return {"photos": len(queries), "named": named, "other names": sum(map(len, found)) - named, "ms": np.median(times)}
 

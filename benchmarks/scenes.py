@@ -170,10 +170,8 @@ def cases(
         rng = np.random.default_rng([seed, number, *kind.encode()])
         target, other, ground = (pictures()[i] for i in rng.choice(len(pictures()), 3, replace=False))
         if not shared:
-            target, ground = (
-                pictures()[3 * rng.integers(len(pictures()) // 3)],
-                pictures()[3 * rng.integers(len(pictures()) // 3) + 1],
-            )
+            target = pictures()[3 * rng.integers(len(pictures()) // 3)]
+            ground = pictures()[3 * rng.integers(len(pictures()) // 3) + 1]
         start, ground, shown = View.random(rng), images.resize(ground, size), other if kind == "absent" else target
         views = (
             [CLIPS[kind](start, n / CLIP_FRAMES) for n in range(CLIP_FRAMES)]

@@ -59,10 +59,8 @@ def test_the_focal_length_is_learnt_from_tilted_views(targets, poster, fov):
 def test_lens_distortion_is_honoured(targets, poster):
     camera, at = ar.Camera(CAMERA.matrix, CAMERA.size, [-0.3, 0.1, 0.002, -0.001]), pose(0.4, x=0.07, y=0.03)
     ideal = camera.undistort(np.indices((640, 480)).T.reshape(-1, 2).astype(float)).reshape(480, 640, 2)
-    frame, tracker = (
-        cv2.remap(shoot((poster, at)), ideal.astype(np.float32), None, cv2.INTER_CUBIC),
-        ar.Tracker(targets, camera),
-    )
+    frame = cv2.remap(shoot((poster, at)), ideal.astype(np.float32), None, cv2.INTER_CUBIC)
+    tracker = ar.Tracker(targets, camera)
     outline = np.array([[-1, 0.75, 0], [1, 0.75, 0], [1, -0.75, 0], [-1, -0.75, 0]]) * 0.1
     expected = cv2.projectPoints(outline, at.rvec, at.translation, camera.matrix, camera.distortion)[0][:, 0]
     for _ in range(2):

@@ -58,10 +58,8 @@ def test_every_sample_format_decodes_as_opencv_decodes_it(data):
     files = sorted(data.glob("formats/*/*.[jp][pn]g"))
     assert len(files) > 40
     for path in files:
-        ours, expected = (
-            images.load(path),
-            cv2.imread(str(path), cv2.IMREAD_UNCHANGED if path.suffix == ".png" else cv2.IMREAD_COLOR),
-        )
+        ours = images.load(path)
+        expected = cv2.imread(str(path), cv2.IMREAD_UNCHANGED if path.suffix == ".png" else cv2.IMREAD_COLOR)
         expected = expected >> 8 if expected.dtype == np.uint16 else expected
         assert ours.shape[:2] == expected.shape[:2], path
         assert np.abs(np.atleast_3d(ours).astype(int) - np.atleast_3d(expected)).mean() < 1, path

@@ -103,10 +103,8 @@ def fit_descriptor(upright: torch.Tensor, steps: int) -> nn.Sequential:
         nn.Linear(HIDDEN[1], DESCRIPTOR_LENGTH),
     ).to(DEVICE)
     # The detector negates the descriptors of dark blobs, so a descriptor must also differ from others' negatives.
-    signs, labels = (
-        torch.tensor([1.0, -1], device=DEVICE).repeat(BATCH // 2)[:, None],
-        torch.arange(BATCH, device=DEVICE),
-    )
+    signs = torch.tensor([1.0, -1], device=DEVICE).repeat(BATCH // 2)[:, None]
+    labels = torch.arange(BATCH, device=DEVICE)
 
     def loss_of_batch() -> torch.Tensor:
         batch = upright[torch.randint(len(upright), (BATCH,), device=DEVICE)].float()

@@ -23,6 +23,7 @@ FINE_PATCHES = 100
 FEWEST_PATCHES = 24  # whatever the budget
 PIXELS_PER_PATCH = 350  # of a target's area: a small one needs fewer fine patches
 MIN_PATCHES = 8  # within reach; with fewer, the guess is taken to be better than it claims
+MAX_NARROWINGS, NARROWING = 4, 1 / 3  # how often, and by what factor on its covariance
 
 MIN_AREA = 500  # pixels of a level that a target must cover there
 MIN_THICKNESS = 13  # pixels of a level
@@ -88,7 +89,7 @@ def align(
     Unless the guess is `likely`, it is dropped at the first round that clearly fails. `budget` limits the patches.
     """
     seen = survey(homography, covariance, frame.lens, template.half, frame.size)
-    if seen.area < MIN_AREA / 2:
+    if not seen.area >= MIN_AREA / 2:  # also if it is NaN
         return None
     state = Alignment(template, homography, inverse(covariance), covariance, blur, seen)
     level, floor, repeats, last_share = _starting_level(state), 0, 0, 0.0
@@ -111,7 +112,7 @@ def align(
             settled = _settled(result, state, level, finest)
             _adopt(state, result, frame, level)
             last_share, repeats = result.share, repeats + 1
-            if state.seen.area < MIN_AREA / 2:
+            if not state.seen.area >= MIN_AREA / 2:
                 return None
             if not likely and attempt >= PROBATION and state.evidence < PROMISING_EVIDENCE:
                 break
@@ -136,11 +137,11 @@ def _measure(state: Alignment, frame: FramePyramid, level: int, count: int) -> R
     found, support, blur = np.empty((count, patches.COLUMNS)), np.empty(count), SHARP + (state.blur - SHARP) / 4**level
     pictures = (frame.level(level), frame.placement(level), template.pixels, template.levels, template.half)
     anchors, covariance = template.anchors(seen.scale / 2**level), state.covariance
-    for _ in range(4):
+    for _ in range(MAX_NARROWINGS):
         tried, unreached = patches.measure(*pictures, anchors, state.homography, covariance, frame.lens, blur, found)
         if tried >= MIN_PATCHES or not unreached:
             break
-        covariance = covariance / 3
+        covariance = covariance * NARROWING
     found = found[:tried]
     trust(found, seen.area / 4**level * tried / max(tried + unreached, 1))
     step, information, covariance = robust.fit(found, state.information, robust.SHAPE_PRIOR, support)
@@ -150,12 +151,10 @@ def _measure(state: Alignment, frame: FramePyramid, level: int, count: int) -> R
 
 def _adopt(state: Alignment, result: Round, frame: FramePyramid, level: int) -> None:
     state.homography = stepped(state.homography, result.step)
-    state.information, state.covariance, state.blur, state.level = (
-        result.information,
-        result.covariance,
-        result.blur,
-        level,
-    )
+    state.information = result.information
+    state.covariance = result.covariance
+    state.blur = result.blur
+    state.level = level
     state.seen = survey(state.homography, state.covariance, frame.lens, state.template.half, frame.size)
     if result.evidence >= state.evidence:
         state.evidence, state.share = result.evidence, result.share

@@ -21,11 +21,15 @@ from arfeatures.targets.views import FEATURE, POSITION_SCALE
 MIN_SIMILARITY = 0.6
 SURE_SIMILARITY = 0.9
 SURE_MARGIN = 0.15  # of similarity over the best match elsewhere
+MAX_SURENESS = 1.2
+MARGIN_SHARE = 0.6  # of a match's weight, which depends on that margin
 MATCHES_PER_TARGET = 320
 SAME_PLACE = 0.06  # target units
 DRIFT = 0.3  # of the distance between two matches, by which one's affine map may miss the other
 AXES_MISMATCH = 0.55  # relative difference between the affine maps of two right matches
-POSITION_ERROR = 0.35  # sigmas of a feature
+POSITION_TOLERANCE = 1.05  # sigmas of a feature, besides one pixel
+MATCH_PRECISION, SEED_PRECISION = 6.0, 2.0  # inverse squared tolerances: in the fit, and in guiding it
+CAUTION = 2.0  # factor on a guess's covariance
 
 #: The columns of a match: target point, frame pixel, the affine map between them (2x2), sigma in pixels, weight.
 U, V, X, Y, AFFINE, SIGMA, WEIGHT = 0, 1, 2, 3, 4, 8, 9
@@ -58,9 +62,8 @@ class Catalogue:
         feature, rank = np.tile(every, 2), np.concatenate([0 * every, second])
         margin = similarity[:, 0] - similarity[every, second]
         sureness = (similarity[feature, rank] - MIN_SIMILARITY) / (SURE_SIMILARITY - MIN_SIMILARITY)
-        weight = sureness.clip(0, 1.2) ** 2 * (
-            0.4 + 0.6 * (np.concatenate([margin, -margin]) / SURE_MARGIN).clip(-0.6, 1)
-        )
+        lead = (np.concatenate([margin, -margin]) / SURE_MARGIN).clip(-MARGIN_SHARE, 1)
+        weight = sureness.clip(0, MAX_SURENESS) ** 2 * (1 - MARGIN_SHARE + MARGIN_SHARE * lead)
         sheet = sheets[feature, rank]
         order = np.argsort(sheet * 2.0 - weight)
         place_in_sheet = np.arange(len(order)) - np.searchsorted(sheet[order], sheet[order])
@@ -104,25 +107,21 @@ class Candidates:
         support = np.empty(count)
         step, _, covariance = robust.fit(observations[:count], guide, guide, support)
         self.votes[members[:count][support > 0]] = self.votes[seed] = 0
-        return stepped(homography, step), 2 * covariance
+        return stepped(homography, step), CAUTION * covariance
 
 
 @helper
 def _agreements(columns: np.ndarray, seed: int, start: int, stop: int, result: np.ndarray) -> None:
     """From 0 to 1: how well the seed's affine map explains each match of a range. `columns` is matches, transposed."""
-    u, v, x, y, sigma = (
-        columns[U, start:],
-        columns[V, start:],
-        columns[X, start:],
-        columns[Y, start:],
-        columns[SIGMA, start:],
-    )
-    a, b, c, d = (
-        columns[AFFINE, start:],
-        columns[AFFINE + 1, start:],
-        columns[AFFINE + 2, start:],
-        columns[AFFINE + 3, start:],
-    )
+    u = columns[U, start:]
+    v = columns[V, start:]
+    x = columns[X, start:]
+    y = columns[Y, start:]
+    sigma = columns[SIGMA, start:]
+    a = columns[AFFINE, start:]
+    b = columns[AFFINE + 1, start:]
+    c = columns[AFFINE + 2, start:]
+    d = columns[AFFINE + 3, start:]
     at, one, zero = seed - start, np.float32(1), np.float32(0)
     u0, v0, x0, y0, sigma0, a0, b0, c0, d0 = u[at], v[at], x[at], y[at], sigma[at], a[at], b[at], c[at], d[at]
     for i in range(stop - start):
@@ -173,18 +172,16 @@ def _gather(
     for i in range(start, stop):
         if columns[WEIGHT, i] and agreements[i - start]:
             row, dx, dy = observations[count], matches[i, X] - own[X], matches[i, Y] - own[Y]
-            tolerance = 1 / (1 + 3 * POSITION_ERROR * matches[i, SIGMA]) ** 2
-            row[robust.U], row[robust.V], row[robust.PRECISION] = matches[i, U], matches[i, V], 6.0
+            tolerance = 1 / (1 + POSITION_TOLERANCE * matches[i, SIGMA]) ** 2
+            row[robust.U], row[robust.V], row[robust.PRECISION] = matches[i, U], matches[i, V], MATCH_PRECISION
             row[robust.TRUST] = math.sqrt(matches[i, WEIGHT])
             row[robust.SEEN_U] = own[U] + (d * dx - b * dy) / (a * d - b * c)
             row[robust.SEEN_V] = own[V] + (a * dy - c * dx) / (a * d - b * c)
-            row[robust.XX], row[robust.XY], row[robust.YY] = (
-                tolerance * (a * a + c * c),
-                tolerance * (a * b + c * d),
-                tolerance * (b * b + d * d),
-            )
+            row[robust.XX] = tolerance * (a * a + c * c)
+            row[robust.XY] = tolerance * (a * b + c * d)
+            row[robust.YY] = tolerance * (b * b + d * d)
             if i == seed:
-                robust.accumulate(row, 2.0, system)
+                robust.accumulate(row, SEED_PRECISION, system)
             members[count], count = i, count + 1
     for k in range(64):
         guide[k // 8, k % 8] = system[k // 8, k % 8]

@@ -28,6 +28,9 @@ LATER_PATIENCE = 2  # once a target is found, since most frames hold only one
 VIDEO_PATIENCE = 4  # the next frame gives another chance
 MAX_STRONG_FAILURES = 40
 NEW_TEMPLATE_COST = 2  # failures that decoding a picture in vain counts as
+EXPLAINED = 0.15  # target units between a match and where a found target puts it
+RIM = 0.05  # of a found target's size, around it, whose features are its own
+SWAP_WIDENING = 9  # of the covariance, in going over to a look-alike
 WHOLE_SHARE = 0.75  # of patches agreeing; with less, another target on the same layout may fit better
 KEPT_TEMPLATES = 256
 PREPARED_TARGETS = 32  # a catalogue this small is laid out at once, so that no first sighting waits for it
@@ -95,7 +98,11 @@ class Finder:
             assert family
             guess = alignment.homography @ family.placements[verdict]
             swapped = align(
-                family.members[verdict], frame, guess / guess[2, 2], 9 * alignment.covariance, alignment.blur
+                family.members[verdict],
+                frame,
+                guess / guess[2, 2],
+                SWAP_WIDENING * alignment.covariance,
+                alignment.blur,
             )
             if not (swapped and believable(swapped, votes=SURE_VOTES)):
                 break
@@ -114,8 +121,8 @@ class Finder:
         places = geometry.transform(
             np.linalg.inv(alignment.homography), candidates.matches[:, columns.X : columns.Y + 1]
         )
-        inside = (np.abs(places) < 1.05 * alignment.template.half).all(axis=1)
-        explained = np.abs(places - candidates.matches[:, :2]).max(axis=1) < 0.15
+        inside = (np.abs(places) < (1 + RIM) * alignment.template.half).all(axis=1)
+        explained = np.abs(places - candidates.matches[:, :2]).max(axis=1) < EXPLAINED
         own = candidates.sheets // 2 == self._catalogue.positions.get(alignment.template.target)
         candidates.withdraw((own & (explained | inside)) | (explained & (alignment.share > WHOLE_SHARE)))
         candidates.votes[(inside | own) & (candidates.votes < COPY_VOTES)] = 0

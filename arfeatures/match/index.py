@@ -139,10 +139,8 @@ def _search(
     scores: np.ndarray,
 ) -> None:
     scratch = np.empty(BLOCK, np.int16)
-    near_branches, near_leaves = (
-        np.empty((2, min(BRANCHES_PROBED, branch_count)), np.int32),
-        np.empty((2, LEAVES_PROBED), np.int32),
-    )
+    near_branches = np.empty((2, min(BRANCHES_PROBED, branch_count)), np.int32)
+    near_leaves = np.empty((2, LEAVES_PROBED), np.int32)
     for i in range(start, stop):
         _clear(near_branches[0], near_branches[1], _LOWEST)
         _clear(near_leaves[0], near_leaves[1], _LOWEST)

@@ -185,12 +185,10 @@ def _survey(
             squares += variance(covariance, u, v, j)
             sx, sy, sxx, sxy, syy = sx + x, sy + y, sxx + x * x, sxy + x * y, syy + y * y
             reach = 0.6 * (max(abs(j[0]), abs(j[2])) * du + max(abs(j[1]), abs(j[3])) * dv)
-            left, top, right, bottom = (
-                min(left, x - reach),
-                min(top, y - reach),
-                max(right, x + reach),
-                max(bottom, y + reach),
-            )
+            left = min(left, x - reach)
+            top = min(top, y - reach)
+            right = max(right, x + reach)
+            bottom = max(bottom, y + reach)
     if area <= 0:
         return 0.0, 0.0, 0.0, 0.0, 1e9, 0.0, 0.0, 0.0, 0.0
     narrowest = eigen(sxx - sx * sx / count, sxy - sx * sy / count, syy - sy * sy / count)[1] / count

@@ -96,10 +96,8 @@ def _corner_slopes(image: np.ndarray, slopes: np.ndarray) -> None:
         for y in range(max(row * ANCHOR_STEP, 1), min((row + 2) * ANCHOR_STEP, height - 1)):
             up, middle, down = image[y - 1], image[y], image[y + 1]
             for x in range(width - 2):
-                dx, dy = (
-                    np.float32(middle[x + 2]) - np.float32(middle[x]),
-                    np.float32(down[x + 1]) - np.float32(up[x + 1]),
-                )
+                dx = np.float32(middle[x + 2]) - np.float32(middle[x])
+                dy = np.float32(down[x + 1]) - np.float32(up[x + 1])
                 xx[x + 1], xy[x + 1], yy[x + 1] = xx[x + 1] + dx * dx, xy[x + 1] + dx * dy, yy[x + 1] + dy * dy
         for column in range(slopes.shape[1]):
             a = b = c = 0.0

@@ -60,11 +60,9 @@ def _covered(expected: np.ndarray, seen: np.ndarray, in_view: np.ndarray) -> np.
     terms = np.dstack([expected, grey * x, grey * y, grey * grey / 255, np.full_like(grey, 128)])
     trusted = _same_texture(grey, seen.mean(axis=2)) ** 4 * in_view + 1e-6
     sample = (slice(None, None, FIT_STEP),) * 2
-    known, wanted, prior = (
-        terms[sample].reshape(-1, terms.shape[2]),
-        seen[sample].reshape(-1, 3),
-        trusted[sample].ravel(),
-    )
+    known = terms[sample].reshape(-1, terms.shape[2])
+    wanted = seen[sample].reshape(-1, 3)
+    prior = trusted[sample].ravel()
     weights = prior
     for _ in range(FIT_ROUNDS):
         weighted = known.T * weights

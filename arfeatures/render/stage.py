@@ -145,10 +145,8 @@ class Stage:
         # Blending must leave the result opaque.
         self._ctx.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
         for track, prop in placed:
-            target, projection = (
-                track.target,
-                track.camera.gl_projection(min(distances) / DEPTH_RANGE, max(distances) * DEPTH_RANGE),
-            )
+            target = track.target
+            projection = track.camera.gl_projection(min(distances) / DEPTH_RANGE, max(distances) * DEPTH_RANGE)
             scale = [min(target.width, target.height)] * 3 if prop.solid else [target.width, target.height, 1]
             from_opencv = np.diag([1, 1 if self._bottom_up else -1, 1, 1]) @ projection @ np.diag([1, -1, -1, 1])
             program["projection"] = tuple(from_opencv.T.flat)

@@ -76,11 +76,9 @@ def _record(target: Target) -> dict[str, Any]:
 
 
 def _target(record: Any) -> Target:
-    name, width, stored = (
-        field(record, "name", str),
-        field(record, "printed_width", float),
-        field(record, "picture", dict),
-    )
+    name = field(record, "name", str)
+    width = field(record, "printed_width", float)
+    stored = field(record, "picture", dict)
     kept = Picture(
         records.size(stored, picture.MAX_SIDE), field(stored, "colour", bytes), field(stored, "opacity", bytes)
     )

@@ -77,11 +77,9 @@ def to_pose(plane: np.ndarray, unit: float) -> Pose:
 def _orthonormalize(plane: np.ndarray) -> None:
     for axis in range(2):
         along = axis * (plane[0, 0] * plane[0, 1] + plane[1, 0] * plane[1, 1] + plane[2, 0] * plane[2, 1])
-        x, y, z = (
-            plane[0, axis] - along * plane[0, 0],
-            plane[1, axis] - along * plane[1, 0],
-            plane[2, axis] - along * plane[2, 0],
-        )
+        x = plane[0, axis] - along * plane[0, 0]
+        y = plane[1, axis] - along * plane[1, 0]
+        z = plane[2, axis] - along * plane[2, 0]
         length = math.sqrt(x * x + y * y + z * z) + 1e-30
         plane[0, axis], plane[1, axis], plane[2, axis] = x / length, y / length, z / length
 
@@ -167,11 +165,9 @@ def _fit(
                 )
                 system[axis, 7] += AXIS_SHARE * steadiness * pull
                 departure += (plane[axis, column] - expected[axis, column]) ** 2
-        system[6, 6], system[6, 7], system[6, 8] = (
-            system[6, 6] + zoom_information,
-            system[6, 7] - zoom_information * zoom,
-            1,
-        )
+        system[6, 6] = system[6, 6] + zoom_information
+        system[6, 7] = system[6, 7] - zoom_information * zoom
+        system[6, 8] = 1
         solve(system)
         length = 0.0
         for parameter in range(7):
