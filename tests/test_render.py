@@ -8,6 +8,7 @@ from PIL import Image
 
 import arfeatures as ar
 from arfeatures import demo
+from arfeatures.render import stage
 from tests import scenes
 from tests.scenes import CAMERA, artwork, pose, shoot, texture_of
 
@@ -21,8 +22,9 @@ def seen(targets, poster):
     return frame, ar.Tracker(targets, CAMERA).locate(frame)
 
 
-@pytest.fixture
-def compositor():
+@pytest.fixture(params=[False, True], ids=["plain", "multisampled"])
+def compositor(request, monkeypatch):
+    monkeypatch.setattr(stage, "is_hardware", lambda _: request.param)
     with ar.Compositor() as opened:
         yield opened
 
