@@ -78,7 +78,7 @@ def _video(path: Path) -> TimedFrames:
 
     converter = VideoReformatter()  # setting one up costs more than a frame
     with _opened(path) as stream:
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         for n, frame in enumerate(stream.container.decode(stream)):
             pixels = np.rot90(converter.reformat(frame, format="bgr24").to_ndarray(), round(frame.rotation / 90))
             yield np.ascontiguousarray(pixels), n * NOMINAL_INTERVAL if frame.time is None else frame.time
@@ -149,9 +149,10 @@ class VideoWriter(Closing):
         self._path.touch()  # a missing folder fails here, and not at the first packet
         container = self._exit.enter_context(av.open(str(self._path), "w", options={"movflags": "faststart"}))
         stream: Any = container.add_stream("libx264", round(1 / NOMINAL_INTERVAL), {"preset": "superfast", "crf": "21"})
-        stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
-        stream.time_base = stream.codec_context.time_base = TICK
-        stream.codec_context.colorspace = 6  # BT.601, which OpenCV converts to; players would guess otherwise for HD
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = *size, "yuv420p"
+        stream.time_base = codec.time_base = TICK
+        codec.colorspace = 6  # BT.601, which OpenCV converts to; players would guess otherwise for HD
         self._exit.callback(lambda: container.mux(stream.encode()))
         self._stream, self._start = stream, start
         return stream

@@ -164,3 +164,10 @@ def test_without_opengl_auto_takes_the_cpu_and_gl_says_what_to_install():
         text=True,
     )
     assert done.stdout == "cpu\n" and "BackendError" in done.stderr and "apt-get install libegl1" in done.stderr
+
+
+@pytest.mark.parametrize("ending", ["del detector", "import atexit; atexit.register(detector.close)"])
+def test_closing_while_python_exits_is_silent(ending):
+    script = f"import arfeatures as ar; detector = ar.Detector('gl'); {ending}"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -145,12 +145,17 @@ class Device:
         """Free our objects, and the context if it is ours."""
         if os.getpid() != self._pid:
             return
-        self.run(release_objects)
-        if self._thread:
-            self.run(_destroy, self.ctx)
-            self._thread.shutdown()
-        else:
+        if self._thread is None:
+            self.run(release_objects)
             self._stand_in.release()
+            return
+        try:
+            steps = [self._thread.submit(self._work, release_objects, ()), self._thread.submit(_destroy, self.ctx)]
+        except RuntimeError:  # Python is exiting: the thread has stopped, and the context goes with the process
+            return
+        self._thread.shutdown()
+        for step in steps:
+            step.result()
 
     def _work(self, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:
         self._working = threading.get_ident()  # calls made from within need no second hand-over
