@@ -5,13 +5,15 @@ It is a k-means tree of two levels. A query scans a fixed number of descriptors,
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from arfeatures.detect.describe import DESCRIPTOR_LENGTH
 from arfeatures.native import helper, in_bands, jit
 from arfeatures.targets.views import DESCRIPTOR_SCALE
 
-BLOCK = 64  # descriptors scored at once, stored a dimension to a row; also the leaves of a branch
+BLOCK = 64  # descriptors scored at once, stored a dimension to a row
 LEAF = 128  # descriptors, on average
 EXACT = 2560  # descriptors; a catalogue no larger is searched exactly
 SCAN = 1100  # descriptors scanned for a query in a larger one
@@ -28,16 +30,18 @@ _LOWEST = np.int64(-32768)
 class Index:
     def __init__(self, descriptors: np.ndarray) -> None:
         """`descriptors` is int8 (n, DESCRIPTOR_LENGTH), each DESCRIPTOR_SCALE long."""
-        self._branch_count = -(-len(descriptors) // (LEAF * BLOCK))
-        self._leaves = np.zeros((self._branch_count, DESCRIPTOR_LENGTH * BLOCK), np.int8)
-        sizes = np.zeros((self._branch_count, BLOCK), np.int64)
+        # Both levels widen with the catalogue: building compares each descriptor with every branch.
+        fan = BLOCK * max(1, math.isqrt(len(descriptors) // LEAF) // (2 * BLOCK))  # leaves of a branch
+        self._branch_count = -(-len(descriptors) // (LEAF * fan))
+        leaves = np.zeros((self._branch_count, fan // BLOCK, DESCRIPTOR_LENGTH * BLOCK), np.int8)
+        self._leaves, sizes = leaves.reshape(-1, leaves.shape[2]), np.zeros((self._branch_count, fan), np.int64)
         if len(descriptors) <= EXACT:
             self._branches, self._order, sizes[:, 0] = self._leaves, np.arange(len(descriptors)), len(descriptors)
         else:
             self._branches, self._order, counts = _cluster(descriptors, self._branch_count)
             for branch, members in enumerate(np.split(self._order, np.cumsum(counts)[:-1])):
                 if len(members):
-                    self._leaves[branch], order, sizes[branch] = _cluster(descriptors.take(members, axis=0), BLOCK)
+                    leaves[branch], order, sizes[branch] = _cluster(descriptors.take(members, axis=0), fan)
                     members[:] = members[order]
         self._order = self._order.astype(np.int32)
         self._leaf_starts = np.concatenate([[0], np.cumsum(sizes)])
@@ -138,7 +142,7 @@ def _search(
     rows: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    scratch = np.empty(BLOCK, np.int16)
+    scratch, fan = np.empty(BLOCK, np.int16), len(leaves) * BLOCK // branch_count
     near_branches = np.empty((2, min(BRANCHES_PROBED, branch_count)), np.int32)
     near_leaves = np.empty((2, LEAVES_PROBED), np.int32)
     for i in range(start, stop):
@@ -147,9 +151,7 @@ def _search(
         _clear(rows[i], scores[i], int(FLOOR * DESCRIPTOR_SCALE**2))
         _keep_best(queries[i], branches, np.int64(0), branch_count, scratch, near_branches[0], near_branches[1])
         for branch in near_branches[0]:
-            _keep_best(
-                queries[i], leaves, branch * BLOCK, (branch + 1) * BLOCK, scratch, near_leaves[0], near_leaves[1]
-            )
+            _keep_best(queries[i], leaves, branch * fan, (branch + 1) * fan, scratch, near_leaves[0], near_leaves[1])
         left = SCAN
         for leaf in near_leaves[0]:
             if left > 0:
