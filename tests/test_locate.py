@@ -78,6 +78,16 @@ def test_a_pattern_is_never_found_a_repeat_out_of_place():
     assert len(errors) >= 6 and max(errors) < 2
 
 
+def test_lines_of_lettering_are_not_taken_for_a_pattern():
+    sign = np.full((600, 450, 3), 255, np.uint8)
+    for line, words in enumerate(("Open daily for", "Open late for", "soup and bread")):
+        cv2.putText(sign, words, (150, 250 + 36 * line), cv2.FONT_HERSHEY_SIMPLEX, 0.9, (0, 0, 0), 2, cv2.LINE_AA)
+    tracker = ar.Tracker(ar.compile_targets({"sign": sign}), CAMERA)
+    for at in (pose(0.45 + 0.02 * n, roll=47 * n, axis=80 * n) for n in range(12)):
+        (track,) = tracker.locate(shoot((sign, at)))
+        assert corner_error(track, sign, at) < 2
+
+
 def test_two_hundred_targets_of_all_shapes():
     pictures = {f"art{seed}": artwork(seed, [(160, 240), (240, 160), (200, 200)][seed % 3]) for seed in range(200)}
     tracker = ar.Tracker(ar.compile_targets(pictures, backend="cpu"), CAMERA)

@@ -6,11 +6,12 @@ import numpy as np
 
 from arfeatures.match.align import Alignment, align
 from arfeatures.match.frame import FramePyramid
+from arfeatures.match.plane import step_between
 
 MAX_MOVES = 12
 MOVE_ERROR = 0.012  # target units, of a repeat's measured move
 CLEAR_LEAD = 0.03  # in the share of patches that agree
-SAME_CENTRE = 0.03  # target units
+SAME_PLACE = 0.03  # target units
 _COVARIANCE = np.diag([0.1, 0.1, 1, 0.1, 0.1, 1, 0.1, 0.1]) ** 2 * MOVE_ERROR**2
 
 
@@ -24,7 +25,9 @@ def best_repeat(alignment: Alignment, frame: FramePyramid) -> Alignment | None:
         for move in alignment.template.repeats():
             guess = alignment.homography @ move
             if rival := align(alignment.template, frame, guess / guess[2, 2], _COVARIANCE, alignment.blur):
-                rivals.append((_extent(rival), np.abs(move[:2, 2]).max() > SAME_CENTRE, rival))
+                apart = np.abs(step_between(alignment.homography, rival.homography))
+                if apart.max() > SAME_PLACE:  # after a short move, such as a line of text, it often slides back
+                    rivals.append((_extent(rival), max(apart[2], apart[5]) > SAME_PLACE, rival))
         better = [entry for entry in rivals if entry[0] > _extent(alignment) + CLEAR_LEAD]
         if not better:
             doubtful = any(moved and extent > _extent(alignment) - CLEAR_LEAD for extent, moved, _ in rivals)
