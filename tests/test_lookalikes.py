@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 import arfeatures as ar
 from tests.scenes import CAMERA, artwork, names, pose, shoot
@@ -67,3 +68,28 @@ def test_scans_of_one_layout_may_be_a_little_apart():
     cards = {"a": with_picture(1), "b": np.roll(with_picture(2), (3, 4), (0, 1))}
     tracker = ar.Tracker(ar.compile_targets(cards), CAMERA)
     assert [names(tracker.process(shoot((card, pose())))) for card in cards.values()] == [["a"], ["b"]]
+
+
+def page_of_text(seed):
+    letters = np.random.default_rng(seed).choice(list("eeeettaaoinshrdlcum    "), (18, 56))
+    page = Image.new("RGB", (600, 800), "white")
+    ImageDraw.Draw(page).text((40, 40), "\n".join(map("".join, letters)), "black", ImageFont.load_default(18))
+    return np.array(page)
+
+
+def test_another_page_in_the_same_font_is_neither_found_nor_followed():
+    page = page_of_text(0)
+    tracker = ar.Tracker(ar.compile_targets({"page": page}), CAMERA)
+    for n in range(1, 13):
+        at = pose(0.45 + 0.02 * n, roll=47 * n, axis=80 * n)
+        tracker.reset()
+        assert names(tracker.process(shoot((page, at)))) == ["page"]
+        turned = shoot((page_of_text(n), at))
+        assert tracker.process(turned) == [] and tracker.locate(turned) == []
+
+
+def test_heavy_noise_is_not_taken_for_another_picture():
+    faint = cv2.GaussianBlur(artwork(3), (0, 0), 2)
+    tracker = ar.Tracker(ar.compile_targets({"faint": faint}), CAMERA)
+    frames = (shoot((faint, pose(roll=47 * n)), seed=n, gain=0.2, noise=12) for n in range(8))
+    assert [names(tracker.locate(frame)) for frame in frames] == [["faint"]] * 8

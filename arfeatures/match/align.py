@@ -123,6 +123,23 @@ def align(
     return state if state.level >= 0 else None
 
 
+def observe(
+    state: Alignment, frame: FramePyramid, level: int, count: int, covariance: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """Up to `count` rows of `patches.measure`, and the number of patches too uncertain to try."""
+    template, found, blur = state.template, np.empty((count, patches.COLUMNS)), _level_blur(state, level)
+    pictures = (frame.level(level), frame.placement(level), template.pixels, template.levels, template.half)
+    anchors = template.anchors(state.seen.scale / 2**level)
+    tried, unreached = patches.measure(*pictures, anchors, state.homography, covariance, frame.lens, blur, found)
+    return found[:tried], unreached
+
+
+def sharpest_level(state: Alignment, blurred: float = 0.0) -> int:
+    """Finer than this, the picture has no more detail, or the frame has none, being `blurred` by that factor."""
+    excess = max(state.seen.scale / state.template.scale / MAX_MAGNIFICATION, blurred)
+    return min(math.ceil(math.log2(excess)), _coarsest_level(state.seen)) if excess > 1 else 0
+
+
 def _patch_count(state: Alignment, finest: bool, budget: int) -> int:
     if state.evidence >= PROMISING_EVIDENCE and state.share < POOR_SHARE:
         return FINE_PATCHES  # most of them will fall on the cover
@@ -133,20 +150,21 @@ def _patch_count(state: Alignment, finest: bool, budget: int) -> int:
 
 
 def _measure(state: Alignment, frame: FramePyramid, level: int, count: int) -> Round:
-    template, seen = state.template, state.seen
-    found, support, blur = np.empty((count, patches.COLUMNS)), np.empty(count), SHARP + (state.blur - SHARP) / 4**level
-    pictures = (frame.level(level), frame.placement(level), template.pixels, template.levels, template.half)
-    anchors, covariance = template.anchors(seen.scale / 2**level), state.covariance
+    covariance = state.covariance
     for _ in range(MAX_NARROWINGS):
-        tried, unreached = patches.measure(*pictures, anchors, state.homography, covariance, frame.lens, blur, found)
-        if tried >= MIN_PATCHES or not unreached:
+        found, unreached = observe(state, frame, level, count, covariance)
+        if len(found) >= MIN_PATCHES or not unreached:
             break
         covariance = covariance * NARROWING
-    found = found[:tried]
-    trust(found, seen.area / 4**level * tried / max(tried + unreached, 1))
+    tried, support, blur = len(found), np.empty(count), _level_blur(state, level)
+    trust(found, state.seen.area / 4**level * tried / max(tried + unreached, 1))
     step, information, covariance = robust.fit(found, state.information, robust.SHAPE_PRIOR, support)
     verdict = weigh(found, support, step, blur, 4.0**level)
     return Round(step, information, covariance, blur, tried, unreached, *verdict)
+
+
+def _level_blur(state: Alignment, level: int) -> np.ndarray:
+    return SHARP + (state.blur - SHARP) / 4**level if level else state.blur.copy()
 
 
 def _adopt(state: Alignment, result: Round, frame: FramePyramid, level: int) -> None:
@@ -180,10 +198,9 @@ def _coarsest_level(seen: Survey) -> int:
 
 
 def _finest_level(state: Alignment) -> int:
-    """Finer than this, the picture has no more detail, or a frame that clearly shows it is too blurred."""
-    blurred = math.sqrt((state.blur[0] + state.blur[2]) / HOPELESS_BLUR) if state.share > CLEAR_SHARE else 0
-    excess = max(state.seen.scale / state.template.scale / MAX_MAGNIFICATION, blurred)
-    return min(math.ceil(math.log2(excess)), _coarsest_level(state.seen)) if excess > 1 else 0
+    """Blur counts only in a frame that clearly shows the target."""
+    clear = state.share > CLEAR_SHARE
+    return sharpest_level(state, math.sqrt((state.blur[0] + state.blur[2]) / HOPELESS_BLUR) if clear else 0)
 
 
 def _starting_level(state: Alignment) -> int:

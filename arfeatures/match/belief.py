@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from arfeatures.match.align import Alignment
+from arfeatures.match.contradiction import contradicted
+from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import MIN_DEPTH
 from arfeatures.match.suppress import suppress
 
@@ -29,8 +31,12 @@ SURE_EVIDENCE = 12.0  # at which confidence has come two thirds of the way
 SAME_OUTLINE = 0.5  # intersection over union at which two targets claim one place
 
 
-def believable(alignment: Alignment, followed: bool = False, votes: float = 0.0) -> bool:
+def believable(alignment: Alignment, frame: FramePyramid, followed: bool = False, votes: float = 0.0) -> bool:
     """`votes` are those of the features that led to it."""
+    return _proven(alignment, followed, votes) and not contradicted(alignment, frame)
+
+
+def _proven(alignment: Alignment, followed: bool, votes: float) -> bool:
     needed_share = UNAIDED_SHARE * (1 - votes / SURE_VOTES)
     if not followed and (alignment.seen.in_view < MIN_IN_VIEW or alignment.share < needed_share):
         return False

@@ -74,9 +74,9 @@ class Finder:
             template = self._template(self._catalogue.targets[index], ground)
             votes = float(candidates.votes[seed])
             alignment = align(template, frame, *candidates.guess(seed), likely=votes >= STRONG_VOTES)
-            if alignment and believable(alignment, votes=votes):
+            if alignment and believable(alignment, frame, votes=votes):
                 self._withdraw(candidates, alignment)
-                placed = best_repeat(alignment, frame)
+                placed = best_repeat(alignment, frame, votes)
                 if identified := placed and self.identify(placed, frame, benefit_of_doubt=False):
                     found.append(identified)
                     patience = min(patience, failures + LATER_PATIENCE)
@@ -104,7 +104,7 @@ class Finder:
                 SWAP_WIDENING * alignment.covariance,
                 alignment.blur,
             )
-            if not (swapped and believable(swapped, votes=SURE_VOTES)):
+            if not (swapped and believable(swapped, frame, votes=SURE_VOTES)):
                 break
             alignment = swapped
         return None

@@ -29,9 +29,10 @@ EDGE_LEAK = 0.015  # of a straight edge's energy that sampling puts along it
 ROUNDING = 0.1  # squared grey levels of noise in any pixel
 LEAST_ERROR = 0.02  # pixels; no patch is trusted further
 
-#: Columns after an observation's: its correlation; its sharpness, which is how much its residual would grow if it
-#: slipped a pixel along its weakest direction; its pixel; and the normal equations (3x4) of the missing blur.
-CORRELATION, SHARPNESS, X, Y, BLUR, COLUMNS = 9, 10, 11, 12, 13, 25
+#: Columns after an observation's: its correlation, or 0 if it failed; its sharpness, which is how much its residual
+#: would grow if it slipped a pixel along its weakest direction; its pixel; the frame's variance there, and what the
+#: picture leaves of it; and the normal equations (3x4) of the missing blur.
+CORRELATION, SHARPNESS, X, Y, VARIANCE, UNEXPLAINED, BLUR, COLUMNS = 9, 10, 11, 12, 13, 14, 15, 27
 
 _BRIGHTNESS = np.int64(0)  # the first term; a plain 0 would be compiled for separately
 
@@ -115,6 +116,8 @@ def measure(
                     break
             moments(frame, left, top, work[0], terms, gram)
             gain, correlation = gram[0, 6] / (gram[0, 0] + 1e-6), gram[0, 6] / math.sqrt(gram[0, 0] * gram[6, 6] + 1e-6)
+            row[VARIANCE] = gram[6, 6] / (SIDE * SIDE)
+            row[UNEXPLAINED] = row[VARIANCE] * (1 - correlation * max(correlation, 0.0))
             if correlation < HOPELESS_CORRELATION:
                 break
             eliminate(gram, _BRIGHTNESS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from arfeatures.match.align import Alignment, align
+from arfeatures.match.belief import believable
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import step_between
 
@@ -15,10 +16,11 @@ SAME_PLACE = 0.03  # target units
 _COVARIANCE = np.diag([0.1, 0.1, 1, 0.1, 0.1, 1, 0.1, 0.1]) ** 2 * MOVE_ERROR**2
 
 
-def best_repeat(alignment: Alignment, frame: FramePyramid) -> Alignment | None:
+def best_repeat(alignment: Alignment, frame: FramePyramid, votes: float) -> Alignment | None:
     """Climb from repeat to repeat while more of the picture agrees. None if two places fit equally well.
 
-    A turn about the centre that fits as well is the picture's own symmetry, and no reason for doubt.
+    A turn about the centre that fits as well is the picture's own symmetry, and no reason for doubt. `votes` are
+    those of the features that led here; in a pattern, they vouch for any repeat as much.
     """
     for _ in range(MAX_MOVES):
         rivals = []
@@ -26,7 +28,8 @@ def best_repeat(alignment: Alignment, frame: FramePyramid) -> Alignment | None:
             guess = alignment.homography @ move
             if rival := align(alignment.template, frame, guess / guess[2, 2], _COVARIANCE, alignment.blur):
                 apart = np.abs(step_between(alignment.homography, rival.homography))
-                if apart.max() > SAME_PLACE:  # after a short move, such as a line of text, it often slides back
+                # After a short move, such as by a line of text, it often slides back.
+                if apart.max() > SAME_PLACE and believable(rival, frame, votes=votes):
                     rivals.append((_extent(rival), max(apart[2], apart[5]) > SAME_PLACE, rival))
         better = [entry for entry in rivals if entry[0] > _extent(alignment) + CLEAR_LEAD]
         if not better:

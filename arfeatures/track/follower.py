@@ -19,6 +19,7 @@ MISS_MARGIN = 1.5  # times the last prediction's error
 JOLT = 0.12  # target units of error allowed for when the prediction fails
 MAX_JOLT = 24.0  # pixels
 MAX_EXTRAPOLATION = 4.0  # times the last interval
+MAX_WARP = 0.2  # relative change of shape from the prediction; beyond it, having been followed proves nothing
 KEPT_SHARE = 0.7  # of the last frame's agreement; with less, a wider search may do better
 
 # How an error of one unit divides among a step's entries: most of it is a shift.
@@ -41,7 +42,7 @@ class Follower:
         for homography, error, blur in self._guesses(time):
             covariance = _ERROR_SHAPE * error**2 + 2 * self.alignment.covariance
             found = align(self.alignment.template, frame, homography, covariance, blur, followed, budget)
-            if found and believable(found, followed):
+            if found and believable(found, frame, followed and _same_shape(homography, found.homography)):
                 best = found if best is None or found.evidence > best.evidence else best
                 if found.share >= KEPT_SHARE * self.alignment.share:
                     break
@@ -68,3 +69,8 @@ class Follower:
         yield predicted, jolt, SHARP
         if np.abs(self._motion).max() > jolt / 2:
             yield last.homography, jolt, SHARP  # it may have stopped dead
+
+
+def _same_shape(predicted: np.ndarray, found: np.ndarray) -> bool:
+    xx, xy, _, yx, yy, _, lean_x, lean_y = step_between(predicted, found).tolist()
+    return max(map(abs, (xx, xy, yx, yy, lean_x, lean_y))) <= MAX_WARP
