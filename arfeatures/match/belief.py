@@ -16,6 +16,7 @@ from arfeatures.match.suppress import suppress
 MIN_EVIDENCE = 3.0  # separate, sharply matching patches
 MAX_ERROR = 3.0  # pixels of expected error over the part in view
 MIN_IN_VIEW = 0.25  # a sliver at the frame's edge may be no more than a publisher's logo
+FRAGMENT_COST = 2.0  # times the evidence asked, with most of a target out of the frame: it could lie in many more ways
 
 # Other print shares letters and ornaments with a target, so the less of it agrees, the more else is needed.
 MIN_PROOF = 1.6  # evidence, times the share of patches that agree to the power SHARE_EXPONENT
@@ -42,9 +43,16 @@ def _proven(alignment: Alignment, followed: bool, votes: float) -> bool:
         return False
     if followed and alignment.share >= UNANIMOUS and alignment.seen.error <= MAX_ERROR / 3:
         return True
-    evidence = alignment.evidence / (FOLLOWED_DISCOUNT if followed else 1)
+    evidence = alignment.evidence / (
+        FOLLOWED_DISCOUNT if followed else 1 if _mostly_shown(alignment) else FRAGMENT_COST
+    )
     proof = (evidence + min(VOTE_WORTH * votes, evidence)) * alignment.share**SHARE_EXPONENT
     return evidence >= MIN_EVIDENCE and proof >= MIN_PROOF and alignment.seen.error <= MAX_ERROR
+
+
+def _mostly_shown(alignment: Alignment) -> bool:
+    whole = 4 * alignment.template.half.prod() * alignment.seen.scale**2
+    return bool(alignment.seen.area >= whole / 2)
 
 
 def confidence(alignment: Alignment) -> float:
