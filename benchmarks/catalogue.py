@@ -15,7 +15,7 @@ import numpy as np
 import arfeatures as ar
 from benchmarks import scenes
 from benchmarks.accuracy import HIT, errors, rms
-from benchmarks.report import peak_megabytes, table
+from benchmarks.report import peak_megabytes, table, typical
 from benchmarks.speed import in_new_process
 
 DISTRACTOR_SEEDS = 10_000  # and on; no scene uses these
@@ -46,6 +46,10 @@ def _summary(results: list[tuple[float, bool, int]]) -> dict[str, object]:
     return {"locate ms": np.median(ms), "hits, %": 100 * np.mean(hits), "wrong": sum(wrong)}
 
 
+def _following(tracker: ar.Tracker, case: scenes.Case) -> dict[str, object]:
+    return {"process ms": typical(lambda: tracker.process(case.frames[0]))}
+
+
 def _open_and_search(path: Path, alone: Path, cases: list[scenes.Case]) -> dict[str, object]:
     ar.Tracker(ar.load_targets(alone), backend="cpu").locate(cases[0].frames[0])  # loads the compiled loops
     start = time.perf_counter()
@@ -53,7 +57,8 @@ def _open_and_search(path: Path, alone: Path, cases: list[scenes.Case]) -> dict[
     ready = time.perf_counter() - start
     results, held = [_locate(tracker, case) for case in cases], sum(case.frames[0].nbytes for case in cases)
     sizes = {"file MB": path.stat().st_size / 1e6, "peak MB": peak_megabytes() - held / 1e6}
-    return {"targets": len(tracker.targets)} | _summary(results) | {"load and index, s": ready} | sizes
+    speeds = _summary(results) | _following(tracker, cases[0]) | {"load and index, s": ready}
+    return {"targets": len(tracker.targets)} | speeds | sizes
 
 
 @click.command()
@@ -66,12 +71,13 @@ def catalogue(counts: tuple[int, ...]) -> None:
     shown = {id(case.target): case.target for case in cases}
     own = ar.compile_targets({str(key): picture for key, picture in shown.items()}, backend="cpu")
     others = list(distractors(max(counts) - len(own)).values())
-    rows = []
+    rows, following = [], None
     for case in cases:
         with ar.Tracker(ar.TargetSet([own[str(id(case.target))]]), scenes.CAMERA, "cpu") as tracker:
             tracker.locate(case.frames[0] * 0)
             rows.append(_locate(tracker, case))
-    rows = [{"targets": 1} | _summary(rows)]
+            following = following or _following(tracker, case)
+    rows = [{"targets": 1} | _summary(rows) | following]
     with tempfile.TemporaryDirectory() as folder:
         ar.TargetSet(others[:3]).save(alone := Path(folder, "few.arf"))
         for count in counts:
