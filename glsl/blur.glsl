@@ -1,5 +1,5 @@
 // One axis of a Gaussian blur. `weights` runs from the centre outwards.
-{% from "packing.glsl" import levels, shifted %}
+{% from "packing.glsl" import levels, near, shifted %}
 {{ levels("image", level_count) }}
 vec4 kernel(ivec2 at) {
 {% if axis == "x" %}
@@ -13,9 +13,10 @@ vec4 kernel(ivec2 at) {
     sum += {{ weight }} * ({{ shifted("row", reach, -loop.index) }} + {{ shifted("row", reach, loop.index) }});
     {% endfor %}
 {% else %}
-    vec4 sum = {{ weights[0] }} * image_column({{ level }}, at);
+    vec2 place = image_place({{ level }}, at);
+    vec4 sum = {{ weights[0] }} * {{ near("image", "place", 0, 0) }};
     {% for weight in weights[1:] %}
-    sum += {{ weight }} * (image_column({{ level }}, at - ivec2(0, {{ loop.index }})) + image_column({{ level }}, at + ivec2(0, {{ loop.index }})));
+    sum += {{ weight }} * ({{ near("image", "place", 0, -loop.index) }} + {{ near("image", "place", 0, loop.index) }});
     {% endfor %}
 {% endif %}
     return sum;

@@ -1,16 +1,13 @@
 // The strongest scale-space extremum of each quad that passes the contrast and edge tests.
 // Gives (response, 4 * (layer - 1) + position in the quad); the response is 0 where there is none.
-{% from "packing.glsl" import levels %}
+{% from "packing.glsl" import levels, near %}
 {{ levels("dog", layer_count) }}
 uniform ivec2 size;  // of the octave, without padding
 
 // A quad, and the samples to its left and right. Quads here straddle two texels, so that two reads give all six.
 struct Row { vec4 quad; vec2 ends; };
 
-Row row_at(int layer, ivec2 at) {
-    vec4 first = dog_column(layer, at), second = dog_column(layer, ivec2(min(at.x + 1, dog_quads().x - 1), at.y));
-    return Row(vec4(first.zw, second.xy), vec2(first.y, second.z));
-}
+Row row_of(vec4 first, vec4 second) { return Row(vec4(first.zw, second.xy), vec2(first.y, second.z)); }
 
 vec4 left(Row row) { return vec4(row.ends.x, row.quad.xyz); }
 vec4 right(Row row) { return vec4(row.quad.yzw, row.ends.y); }
@@ -37,8 +34,12 @@ vec4 kernel(ivec2 at) {
     vec4 inside = step(float({{ margin }}), x) * above(vec4(size.x - {{ margin }}), x)
                 * float(at.y >= {{ margin }} && at.y < size.y - {{ margin }});
     Row up, middle, down;
+    vec2 place;
 {% for layer in range(layer_count) %}
-    up = row_at({{ layer }}, at - ivec2(0, 1)), middle = row_at({{ layer }}, at), down = row_at({{ layer }}, at + ivec2(0, 1));
+    place = dog_place({{ layer }}, at);  // what is read past the layer's right edge is not `inside`
+    {% for row in ("up", "middle", "down") %}
+    {{ row }} = row_of({{ near("dog", "place", 0, loop.index0 - 1) }}, {{ near("dog", "place", 1, loop.index0 - 1) }});
+    {% endfor %}
     Row highest{{ layer }} = max_of(up, middle, down), lowest{{ layer }} = min_of(up, middle, down);
     {% if not loop.first and not loop.last %}
     vec4 blobs{{ layer }} = middle.quad * inside * is_blob(up, middle, down);

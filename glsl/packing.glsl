@@ -9,15 +9,14 @@ ivec2 {{ name }}_quads() {
     return textureSize({{ name }}, 0) / ivec2({{ count }}, 1);
 }
 
-// For a quad that is known to lie between the level's left and right edges.
-vec4 {{ name }}_column(int level, ivec2 at) {
-    ivec2 quads = {{ name }}_quads();
-    return texelFetch({{ name }}, ivec2(at.x + level * quads.x, clamp(at.y, 0, quads.y - 1)), 0);
+// A quad's texture coordinates, for the macro `near`.
+vec2 {{ name }}_place(int level, ivec2 at) {
+    return (vec2(at.x + level * {{ name }}_quads().x, at.y) + 0.5) / vec2(textureSize({{ name }}, 0));
 }
 
 vec4 {{ name }}_quad(int level, ivec2 at) {
     int last = {{ name }}_quads().x - 1;
-    vec4 quad = {{ name }}_column(level, ivec2(clamp(at.x, 0, last), at.y));
+    vec4 quad = textureLod({{ name }}, {{ name }}_place(level, ivec2(clamp(at.x, 0, last), at.y)), 0.0);
     return at.x < 0 ? quad.xxxx : at.x > last ? quad.wwww : quad;
 }
 
@@ -27,6 +26,11 @@ float {{ name }}_sample(int level, ivec2 pixel) {
     return (pixel.x & 1) == 0 ? pair.x : pair.y;
 }
 {% endmacro %}
+
+{# The quad a constant step from a place, which is cheaper than a fresh address. Only rows repeat at the edge. #}
+{% macro near(name, place, right, down) -%}
+textureLodOffset({{ name }}, {{ place }}, 0.0, ivec2({{ right }}, {{ down }}))
+{%- endmacro %}
 
 {# Packs `function(ivec2 pixel)` for the four pixels of the quad `at`. #}
 {% macro pack(function, at) -%}

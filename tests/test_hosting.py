@@ -53,6 +53,7 @@ def test_the_hosts_state_is_left_as_it_was(host, targets, frame, shaders):
     screen.clear()
     host.viewport = (2, 2, 4, 4)
     host.enable(moderngl.BLEND)
+    host.sampler(filter=(moderngl.LINEAR_MIPMAP_LINEAR, moderngl.LINEAR)).use(0)  # it must not apply to our textures
     with (
         ar.Detector("gl", ctx=host if shaders else None, shaders=shaders) as detector,
         ar.Compositor(host) as compositor,

@@ -20,6 +20,7 @@ from arfeatures.gl.surface import Surface
 T = TypeVar("T")
 
 MAX_EGL_DEVICES = 16
+TEXTURE_UNITS = 7  # that our programs use, at most
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software", "gdi generic", "basic render")
 _REMEDY = (
     "On Debian or Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri. On Fedora: dnf install mesa-libEGL "
@@ -167,6 +168,7 @@ class Device:
     @contextlib.contextmanager
     def _host_state_kept(self) -> Iterator[None]:
         """Switch blending, culling and depth tests off, then give the host its flags and framebuffer back."""
+        self.ctx.clear_samplers(0, TEXTURE_UNITS)  # they would override our textures' filters and edges
         framebuffer = self.ctx.fbo
         scope = self.ctx.scope(framebuffer or self._stand_in.framebuffer, enable_only=moderngl.NOTHING)
         try:

@@ -18,6 +18,7 @@ class Surface:
         self.size, self.components, self.dtype = size, components, dtype
         self.texture = ctx.texture(size, components, dtype=dtype)
         self.texture.filter = moderngl.NEAREST, moderngl.NEAREST
+        self.texture.repeat_x = self.texture.repeat_y = False
         self.framebuffer = ctx.framebuffer([self.texture])
 
     def read(self, rows: int | None = None) -> np.ndarray:
