@@ -142,3 +142,11 @@ def test_a_real_video(data, backend):
     with ar.Tracker(ar.compile_targets(folder / "target.png", backend=backend), backend=backend) as tracker:
         results = [tracker.process(frame, time) for frame, time in ar.read_timed_frames(folder / "video.mp4")]
     assert len(results) == 161 and all([track.id for track in tracks] == [1] for tracks in results)
+
+
+def test_a_cover_that_slides_over_most_of_the_target(poster):
+    picture, cover = ar.images.resize(poster, (400, 300)), artwork(6)
+    tracker, at = ar.Tracker(ar.compile_targets({"art": picture}), CAMERA), pose(0.45)
+    for n, hidden in enumerate([*range(0, 355, 5), *range(345, 0, -15)]):
+        (track,) = tracker.process(shoot((np.hstack([cover[:, :hidden], picture[:, hidden:]]), at), seed=n))
+        assert track.id == 1 and corner_error(track, picture, at) < 3, hidden

@@ -6,16 +6,24 @@ uncertain they are: patches are sought where the guess is good enough, and each 
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from arfeatures.match import patches, robust
+from arfeatures.match.alignment import Alignment
 from arfeatures.match.evidence import SHARP, trust, weigh
 from arfeatures.match.frame import FramePyramid
-from arfeatures.match.plane import Survey, inverse, stepped, survey
+from arfeatures.match.levels import (
+    CLEAR_SHARE,
+    MIN_AREA,
+    SAFE_LEVEL,
+    coarsest_level,
+    finest_level,
+    level_blur,
+    starting_level,
+)
+from arfeatures.match.plane import inverse, stepped, survey
 from arfeatures.match.template import Template
 
 COARSE_PATCHES = 32
@@ -24,14 +32,8 @@ FEWEST_PATCHES = 24  # whatever the budget
 PIXELS_PER_PATCH = 350  # of a target's area: a small one needs fewer fine patches
 MIN_PATCHES = 8  # within reach; with fewer, the guess is taken to be better than it claims
 MAX_NARROWINGS, NARROWING = 4, 1 / 3  # how often, and by what factor on its covariance
-
-MIN_AREA = 500  # pixels of a level that a target must cover there
-MIN_THICKNESS = 13  # pixels of a level
-MAX_MAGNIFICATION = 1.5  # pixels of a level per pixel of the picture
-MAX_LEVEL_BLUR = 5.0  # squared pixels, in both directions together, of a level worth starting on
-HOPELESS_BLUR = 16.0  # likewise, of a level not worth ending on
-CLEAR_SHARE = 0.7  # of patches agreeing
-SAFE_LEVEL = 2  # coarse enough for any blur that leaves a target recognisable
+MOSTLY_COVERED = 0.3  # share of patches agreeing, below which few of them fall where they can help
+FOCUS_MARGIN = 0.12  # target units by which a cover may draw back in a frame
 
 MAX_ROUNDS = 12
 MAX_REPEATS = 3  # rounds on one level
@@ -46,19 +48,6 @@ FINER_SHARE = 0.5  # of the coarser level's agreement, or else of its evidence, 
 FINER_EVIDENCE = 0.1  # of the coarser level's evidence that it must keep in any case
 
 
-@dataclass(slots=True)
-class Alignment:
-    template: Template
-    homography: np.ndarray
-    information: np.ndarray
-    covariance: np.ndarray
-    blur: np.ndarray  # xx, xy, yy in squared frame pixels
-    seen: Survey
-    level: int = -1  # of the last round believed
-    evidence: float = 0.0  # about the number of separate patches that match sharply, in the best round
-    share: float = 0.0  # of that round's patches, which agree
-
-
 class Round(NamedTuple):
     step: np.ndarray
     information: np.ndarray
@@ -69,6 +58,8 @@ class Round(NamedTuple):
     agreeing: float
     evidence: float
     moved: float  # pixels of the level
+    places: np.ndarray  # (tried, 2)
+    support: np.ndarray
 
     @property
     def share(self) -> float:
@@ -83,21 +74,23 @@ def align(
     blur: np.ndarray = SHARP,
     likely: bool = True,
     budget: int = FINE_PATCHES,
+    focus: np.ndarray | None = None,
 ) -> Alignment | None:
     """Refine a guess of the given uncertainty. None if the frame does not bear it out at all.
 
-    Unless the guess is `likely`, it is dropped at the first round that clearly fails. `budget` limits the patches.
+    Unless the guess is `likely`, it is dropped at the first round that clearly fails. `budget` limits the patches,
+    and `focus` confines them to the part that was last seen uncovered.
     """
     seen = survey(homography, covariance, frame.lens, template.half, frame.size)
     if not seen.area >= MIN_AREA / 2:  # also if it is NaN
         return None
-    state = Alignment(template, homography, inverse(covariance), covariance, blur, seen)
-    level, floor, repeats, last_share = _starting_level(state), 0, 0, 0.0
+    state = Alignment(template, homography, inverse(covariance), covariance, blur, seen, focus=focus)
+    level, floor, repeats, last_share = starting_level(state), 0, 0, 0.0
     frame = frame.around(seen, patches.REACH * 2 ** (level + 1))
     for attempt in range(MAX_ROUNDS):
-        finest, begun = level <= max(floor, _finest_level(state)), state.level >= 0
+        finest, begun = level <= max(floor, finest_level(state)), state.level >= 0
         result = _measure(state, frame, level, _patch_count(state, finest, budget))
-        safe = min(_coarsest_level(state.seen), SAFE_LEVEL)
+        safe = min(coarsest_level(state.seen), SAFE_LEVEL)
         if attempt == 0 and level < safe and result.share < POOR_SHARE and result.evidence < POOR_EVIDENCE:
             level = safe
         elif not begun and result.agreeing < MIN_AGREEING:
@@ -119,29 +112,29 @@ def align(
             if repeats == MAX_REPEATS or settled:
                 if finest:
                     break
-                level, repeats = min(level - 1, _starting_level(state)), 0
-    return state if state.level >= 0 else None
+                level, repeats = min(level - 1, starting_level(state)), 0
+    if state.level < 0:
+        return None
+    if focus is not None:  # what lay outside it counts as covered
+        state.share *= float(_within(template.anchors(state.seen.scale), focus).mean())
+    return state
 
 
 def observe(
     state: Alignment, frame: FramePyramid, level: int, count: int, covariance: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """Up to `count` rows of `patches.measure`, and the number of patches too uncertain to try."""
-    template, found, blur = state.template, np.empty((count, patches.COLUMNS)), _level_blur(state, level)
+    template, found, blur = state.template, np.empty((count, patches.COLUMNS)), level_blur(state, level)
     pictures = (frame.level(level), frame.placement(level), template.pixels, template.levels, template.half)
     anchors = template.anchors(state.seen.scale / 2**level)
+    if state.focus is not None:
+        anchors = anchors[_within(anchors, state.focus)]
     tried, unreached = patches.measure(*pictures, anchors, state.homography, covariance, frame.lens, blur, found)
     return found[:tried], unreached
 
 
-def sharpest_level(state: Alignment, blurred: float = 0.0) -> int:
-    """Finer than this, the picture has no more detail, or the frame has none, being `blurred` by that factor."""
-    excess = max(state.seen.scale / state.template.scale / MAX_MAGNIFICATION, blurred)
-    return min(math.ceil(math.log2(excess)), _coarsest_level(state.seen)) if excess > 1 else 0
-
-
 def _patch_count(state: Alignment, finest: bool, budget: int) -> int:
-    if state.evidence >= PROMISING_EVIDENCE and state.share < POOR_SHARE:
+    if state.focus is not None or (state.evidence >= PROMISING_EVIDENCE and state.share < POOR_SHARE):
         return FINE_PATCHES  # most of them will fall on the cover
     wanted = (
         min(max(int(state.seen.area / PIXELS_PER_PATCH), COARSE_PATCHES), FINE_PATCHES) if finest else COARSE_PATCHES
@@ -156,15 +149,15 @@ def _measure(state: Alignment, frame: FramePyramid, level: int, count: int) -> R
         if len(found) >= MIN_PATCHES or not unreached:
             break
         covariance = covariance * NARROWING
-    tried, support, blur = len(found), np.empty(count), _level_blur(state, level)
+    tried, support, blur = len(found), np.empty(count), level_blur(state, level)
     trust(found, state.seen.area / 4**level * tried / max(tried + unreached, 1))
     step, information, covariance = robust.fit(found, state.information, robust.SHAPE_PRIOR, support)
     verdict = weigh(found, support, step, blur, 4.0**level)
-    return Round(step, information, covariance, blur, tried, unreached, *verdict)
+    return Round(step, information, covariance, blur, tried, unreached, *verdict, found[:, :2], support[:tried])
 
 
-def _level_blur(state: Alignment, level: int) -> np.ndarray:
-    return SHARP + (state.blur - SHARP) / 4**level if level else state.blur.copy()
+def _within(points: np.ndarray, box: np.ndarray) -> np.ndarray:
+    return ((points >= box[0]) & (points <= box[1])).all(axis=1)
 
 
 def _adopt(state: Alignment, result: Round, frame: FramePyramid, level: int) -> None:
@@ -176,6 +169,9 @@ def _adopt(state: Alignment, result: Round, frame: FramePyramid, level: int) -> 
     state.seen = survey(state.homography, state.covariance, frame.lens, state.template.half, frame.size)
     if result.evidence >= state.evidence:
         state.evidence, state.share = result.evidence, result.share
+        if state.focus is not None or result.share < MOSTLY_COVERED:
+            places = result.places[result.support > 0]
+            state.uncovered = np.array([places.min(axis=0) - FOCUS_MARGIN, places.max(axis=0) + FOCUS_MARGIN])
 
 
 def _settled(result: Round, before: Alignment, level: int, finest: bool) -> bool:
@@ -191,20 +187,3 @@ def _too_fine(result: Round, state: Alignment, last_share: float) -> bool:
     """Whether blur or noise leaves this level worse than the coarser one."""
     kept = result.evidence / (state.evidence + 1e-9)
     return kept < FINER_EVIDENCE or (kept < FINER_SHARE and result.share < FINER_SHARE * last_share)
-
-
-def _coarsest_level(seen: Survey) -> int:
-    return int(math.log2(max(min(math.sqrt(seen.area / MIN_AREA), seen.thickness / MIN_THICKNESS), 1)))
-
-
-def _finest_level(state: Alignment) -> int:
-    """Blur counts only in a frame that clearly shows the target."""
-    clear = state.share > CLEAR_SHARE
-    return sharpest_level(state, math.sqrt((state.blur[0] + state.blur[2]) / HOPELESS_BLUR) if clear else 0)
-
-
-def _starting_level(state: Alignment) -> int:
-    """The finest level on which the typical patch is within reach, and not too blurred."""
-    blurred = math.sqrt((state.blur[0] + state.blur[2]) / MAX_LEVEL_BLUR)
-    needed = max(patches.REACH_SIGMAS * state.seen.error / patches.REACH, blurred, 1)
-    return max(min(math.ceil(math.log2(needed)), _coarsest_level(state.seen)), _finest_level(state))

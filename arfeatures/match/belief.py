@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from arfeatures.match.align import Alignment
+from arfeatures.match.alignment import Alignment
 from arfeatures.match.contradiction import contradicted
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import MIN_DEPTH

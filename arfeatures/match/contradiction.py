@@ -12,9 +12,11 @@ import cv2
 import numpy as np
 
 from arfeatures.match import patches
-from arfeatures.match.align import FINE_PATCHES, Alignment, observe, sharpest_level
+from arfeatures.match.align import FINE_PATCHES, observe
+from arfeatures.match.alignment import Alignment
 from arfeatures.match.evidence import MIN_NEIGHBOURHOOD, NEIGHBOURHOOD
 from arfeatures.match.frame import FramePyramid
+from arfeatures.match.levels import sharpest_level
 
 AMPLE_EVIDENCE = 25.0  # with this much, or
 AMPLE_SHARE = 0.9  # with this share of patches agreeing on the sharpest level, there is nothing to check

@@ -10,7 +10,8 @@ import numpy as np
 
 from arfeatures import geometry
 from arfeatures.match import candidates as columns
-from arfeatures.match.align import Alignment, align
+from arfeatures.match.align import align
+from arfeatures.match.alignment import Alignment
 from arfeatures.match.belief import SURE_VOTES, believable
 from arfeatures.match.candidates import Catalogue
 from arfeatures.match.frame import FramePyramid

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from arfeatures import geometry, images
-from arfeatures.match.align import Alignment, align
+from arfeatures.match.align import align
+from arfeatures.match.alignment import Alignment
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import project_grid
 from arfeatures.match.template import Template

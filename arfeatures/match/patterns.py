@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from arfeatures.match.align import Alignment, align
+from arfeatures.match.align import align
+from arfeatures.match.alignment import Alignment
 from arfeatures.match.belief import believable
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import step_between

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from arfeatures.images import Size
-from arfeatures.match.align import Alignment
+from arfeatures.match.alignment import Alignment
 from arfeatures.track.camera import Camera
 from arfeatures.track.pose import fit_both
 

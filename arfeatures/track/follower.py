@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from arfeatures.match.align import Alignment, align
+from arfeatures.match.align import MOSTLY_COVERED, align
+from arfeatures.match.alignment import Alignment
 from arfeatures.match.belief import believable
 from arfeatures.match.evidence import SHARP
 from arfeatures.match.frame import FramePyramid
@@ -39,9 +41,10 @@ class Follower:
 
     def seek(self, frame: FramePyramid, time: float, followed: bool, budget: int) -> Alignment | None:
         best = None
-        for homography, error, blur in self._guesses(time):
+        focuses = [self.alignment.uncovered, None] if self.alignment.share < MOSTLY_COVERED else [None]
+        for focus, (homography, error, blur) in itertools.product(focuses, self._guesses(time)):
             covariance = _ERROR_SHAPE * error**2 + 2 * self.alignment.covariance
-            found = align(self.alignment.template, frame, homography, covariance, blur, followed, budget)
+            found = align(self.alignment.template, frame, homography, covariance, blur, followed, budget, focus)
             if found and believable(found, frame, followed and _same_shape(homography, found.homography)):
                 best = found if best is None or found.evidence > best.evidence else best
                 if found.share >= KEPT_SHARE * self.alignment.share:

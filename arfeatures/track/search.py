@@ -12,7 +12,7 @@ import numpy as np
 
 from arfeatures.detect.detector import Detector
 from arfeatures.detect.layout import MAX_SIDE
-from arfeatures.match.align import Alignment
+from arfeatures.match.alignment import Alignment
 from arfeatures.match.finder import VIDEO_PATIENCE, Finder, Sighting
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import PINHOLE

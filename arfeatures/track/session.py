@@ -9,7 +9,7 @@ from concurrent.futures import Future
 
 from arfeatures import geometry
 from arfeatures.images import Size
-from arfeatures.match.align import Alignment
+from arfeatures.match.alignment import Alignment
 from arfeatures.match.belief import without_overlaps
 from arfeatures.match.finder import Finder
 from arfeatures.match.frame import FramePyramid

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from arfeatures import geometry
-from arfeatures.match.align import Alignment
+from arfeatures.match.alignment import Alignment
 from arfeatures.match.belief import confidence
 from arfeatures.match.plane import PINHOLE, step_between, stepped
 from arfeatures.track.camera import Camera
