@@ -91,7 +91,7 @@ def test_the_robust_fit_ignores_half_of_its_observations(rng):
     ("count", "leaf", "recall"), [(5, 128, 1), (2000, 128, 1), (60_000, 128, 0.95), (280_000, 4, 0.8)]
 )
 def test_the_index_finds_near_neighbours(count, leaf, recall, monkeypatch):
-    monkeypatch.setattr("arfeatures.match.index.LEAF", leaf)  # tiny leaves give the wide tree of a huge catalogue
+    monkeypatch.setattr("arfeatures.match.index.LEAF", leaf)  # tiny leaves give the many branches of a huge catalogue
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(count, 32))
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)

@@ -55,11 +55,11 @@ class Round(NamedTuple):
     blur: np.ndarray
     tried: int
     unreached: int
+    places: np.ndarray  # (tried, 2)
+    support: np.ndarray
     agreeing: float
     evidence: float
     moved: float  # pixels of the level
-    places: np.ndarray  # (tried, 2)
-    support: np.ndarray
 
     @property
     def share(self) -> float:
@@ -153,7 +153,7 @@ def _measure(state: Alignment, frame: FramePyramid, level: int, count: int) -> R
     trust(found, state.seen.area / 4**level * tried / max(tried + unreached, 1))
     step, information, covariance = robust.fit(found, state.information, robust.SHAPE_PRIOR, support)
     verdict = weigh(found, support, step, blur, 4.0**level)
-    return Round(step, information, covariance, blur, tried, unreached, *verdict, found[:, :2], support[:tried])
+    return Round(step, information, covariance, blur, tried, unreached, found[:, :2], support[:tried], *verdict)
 
 
 def _within(points: np.ndarray, box: np.ndarray) -> np.ndarray:

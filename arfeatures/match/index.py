@@ -5,7 +5,7 @@ It is a k-means tree of two levels. A query scans a fixed number of descriptors,
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from arfeatures.detect.describe import DESCRIPTOR_LENGTH
 from arfeatures.native import helper, in_bands, jit
 from arfeatures.targets.views import DESCRIPTOR_SCALE
 
-BLOCK = 64  # descriptors scored at once, stored a dimension to a row
+BLOCK = 64  # descriptors scored at once, stored a dimension to a row; also the leaves of a branch
 LEAF = 128  # descriptors, on average
 EXACT = 2560  # descriptors; a catalogue no larger is searched exactly
 SCAN = 1100  # descriptors scanned for a query in a larger one
@@ -23,6 +23,7 @@ NEIGHBOURS = 4
 FLOOR = 0.5  # similarity; missing neighbours are reported as row 0 at this
 SAMPLES_PER_CENTRE = 16
 KMEANS_ROUNDS = 3
+MAX_CENTRES = 384  # compared with each descriptor; more are found in two steps, so that building stays linear
 MIN_BAND = 100  # queries; fewer are not worth a thread
 _LOWEST = np.int64(-32768)
 
@@ -30,19 +31,15 @@ _LOWEST = np.int64(-32768)
 class Index:
     def __init__(self, descriptors: np.ndarray) -> None:
         """`descriptors` is int8 (n, DESCRIPTOR_LENGTH), each DESCRIPTOR_SCALE long."""
-        # Both levels widen with the catalogue: building compares each descriptor with every branch.
-        fan = BLOCK * max(1, math.isqrt(len(descriptors) // LEAF) // (2 * BLOCK))  # leaves of a branch
-        self._branch_count = -(-len(descriptors) // (LEAF * fan))
-        leaves = np.zeros((self._branch_count, fan // BLOCK, DESCRIPTOR_LENGTH * BLOCK), np.int8)
-        self._leaves, sizes = leaves.reshape(-1, leaves.shape[2]), np.zeros((self._branch_count, fan), np.int64)
+        centres, self._order, counts = _branches(descriptors)
+        self._branch_count, self._branches = len(centres), _in_blocks(centres, np.arange(len(centres)))
+        self._leaves = np.zeros((len(centres), DESCRIPTOR_LENGTH * BLOCK), np.int8)
+        sizes = np.zeros((len(centres), BLOCK), np.int64)
         if len(descriptors) <= EXACT:
-            self._branches, self._order, sizes[:, 0] = self._leaves, np.arange(len(descriptors)), len(descriptors)
+            sizes[0, 0] = len(descriptors)
         else:
-            self._branches, self._order, counts = _cluster(descriptors, self._branch_count)
-            for branch, members in enumerate(np.split(self._order, np.cumsum(counts)[:-1])):
-                if len(members):
-                    leaves[branch], order, sizes[branch] = _cluster(descriptors.take(members, axis=0), fan)
-                    members[:] = members[order]
+            for branch, centres, leaf_sizes in _subdivide(descriptors, self._order, counts, [BLOCK] * len(counts)):
+                self._leaves[branch], sizes[branch] = centres.T.ravel(), leaf_sizes
         self._order = self._order.astype(np.int32)
         self._leaf_starts = np.concatenate([[0], np.cumsum(sizes)])
         self._blocks = _in_blocks(descriptors, self._order)
@@ -62,8 +59,30 @@ def _in_blocks(rows: np.ndarray, order: np.ndarray) -> np.ndarray:
     return ordered.reshape(-1, BLOCK, DESCRIPTOR_LENGTH).swapaxes(1, 2).reshape(-1, BLOCK * DESCRIPTOR_LENGTH)
 
 
+def _branches(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `_cluster`, into about as many clusters as fill a branch each."""
+    if (count := -(-len(rows) // (LEAF * BLOCK))) == 1:
+        return rows[:1], np.arange(len(rows)), np.array([len(rows)])
+    if count <= MAX_CENTRES:
+        return _cluster(rows, count)
+    _, order, sizes = _cluster(rows, BLOCK)
+    _, centres, parts = zip(*_subdivide(rows, order, sizes, (-(-sizes // (LEAF * BLOCK))).tolist()), strict=True)
+    return np.concatenate(centres), order, np.concatenate(parts)
+
+
+def _subdivide(
+    rows: np.ndarray, order: np.ndarray, sizes: np.ndarray, counts: Sequence[int]
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Split each cluster into so many, sorting `order` in place. Gives its number, and their centres and sizes."""
+    for number, members in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
+        if len(members):
+            centres, inner, inner_sizes = _cluster(rows.take(members, axis=0), counts[number])
+            members[:] = members[inner]
+            yield number, centres, inner_sizes
+
+
 def _cluster(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Spherical k-means: the centres in blocks, the rows' order by cluster, and each cluster's size."""
+    """Spherical k-means: the centres, the rows' order by cluster, and each cluster's size."""
 
     def assign(points: np.ndarray) -> np.ndarray:
         labels = np.empty(len(points), np.uint16)
@@ -77,11 +96,7 @@ def _cluster(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.n
         sums = np.bincount(slots.ravel(), sample.ravel(), centres.size).reshape(centres.shape)
         centres = np.rint(sums * DESCRIPTOR_SCALE / (np.linalg.norm(sums, axis=1, keepdims=True) + 1)).astype(np.int8)
     labels = assign(rows)
-    return (
-        _in_blocks(centres, np.arange(count)),
-        np.argsort(labels, kind="stable"),
-        np.bincount(labels, minlength=count),
-    )
+    return centres, np.argsort(labels, kind="stable"), np.bincount(labels, minlength=count)
 
 
 @helper
@@ -142,7 +157,7 @@ def _search(
     rows: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    scratch, fan = np.empty(BLOCK, np.int16), len(leaves) * BLOCK // branch_count
+    scratch = np.empty(BLOCK, np.int16)
     near_branches = np.empty((2, min(BRANCHES_PROBED, branch_count)), np.int32)
     near_leaves = np.empty((2, LEAVES_PROBED), np.int32)
     for i in range(start, stop):
@@ -151,7 +166,9 @@ def _search(
         _clear(rows[i], scores[i], int(FLOOR * DESCRIPTOR_SCALE**2))
         _keep_best(queries[i], branches, np.int64(0), branch_count, scratch, near_branches[0], near_branches[1])
         for branch in near_branches[0]:
-            _keep_best(queries[i], leaves, branch * fan, (branch + 1) * fan, scratch, near_leaves[0], near_leaves[1])
+            _keep_best(
+                queries[i], leaves, branch * BLOCK, (branch + 1) * BLOCK, scratch, near_leaves[0], near_leaves[1]
+            )
         left = SCAN
         for leaf in near_leaves[0]:
             if left > 0:
