@@ -13,10 +13,11 @@ vec4 kernel(ivec2 at) {
     sum += {{ weight }} * ({{ shifted("row", reach, -loop.index) }} + {{ shifted("row", reach, loop.index) }});
     {% endfor %}
 {% else %}
-    vec2 place = image_place({{ level }}, at);
+    // Seven rows down is the limit of a step, so the lower half starts from the next row.
+    vec2 place = image_place({{ level }}, at), next = image_place({{ level }}, at + ivec2(0, 1));
     vec4 sum = {{ weights[0] }} * {{ near("image", "place", 0, 0) }};
     {% for weight in weights[1:] %}
-    sum += {{ weight }} * ({{ near("image", "place", 0, -loop.index) }} + {{ near("image", "place", 0, loop.index) }});
+    sum += {{ weight }} * ({{ near("image", "place", 0, -loop.index) }} + {{ near("image", "next", 0, loop.index0) }});
     {% endfor %}
 {% endif %}
     return sum;

@@ -27,7 +27,7 @@ float {{ name }}_sample(int level, ivec2 pixel) {
 }
 {% endmacro %}
 
-{# The quad a constant step from a place, which is cheaper than a fresh address. Only rows repeat at the edge. #}
+{# The quad a constant step, -8 to 7, from a place: cheaper than a fresh address. Only rows repeat at the edge. #}
 {% macro near(name, place, right, down) -%}
 textureLodOffset({{ name }}, {{ place }}, 0.0, ivec2({{ right }}, {{ down }}))
 {%- endmacro %}
