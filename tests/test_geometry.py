@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import arfeatures as ar
 from arfeatures import geometry
 from arfeatures.match import robust
-from arfeatures.match.index import Index
+from arfeatures.match.index import LEAF, Index
 from arfeatures.match.plane import step_between, stepped
 from arfeatures.track.pose import fit_both, to_pose
 from tests import scenes
@@ -88,7 +88,7 @@ def test_the_robust_fit_ignores_half_of_its_observations(rng):
 
 
 @pytest.mark.parametrize(
-    ("count", "leaf", "recall"), [(5, 128, 1), (2000, 128, 1), (60_000, 128, 0.95), (280_000, 4, 0.8)]
+    ("count", "leaf", "recall"), [(5, LEAF, 1), (2000, LEAF, 1), (60_000, LEAF, 0.95), (280_000, 4, 0.8)]
 )
 def test_the_index_finds_near_neighbours(count, leaf, recall, monkeypatch):
     monkeypatch.setattr("arfeatures.match.index.LEAF", leaf)  # tiny leaves give the many branches of a huge catalogue

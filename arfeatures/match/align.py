@@ -121,10 +121,10 @@ def align(
 
 
 def observe(
-    state: Alignment, frame: FramePyramid, level: int, count: int, covariance: np.ndarray
+    state: Alignment, frame: FramePyramid, level: int, count: int, covariance: np.ndarray, blur: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """Up to `count` rows of `patches.measure`, and the number of patches too uncertain to try."""
-    template, found, blur = state.template, np.empty((count, patches.COLUMNS)), level_blur(state, level)
+    template, found = state.template, np.empty((count, patches.COLUMNS))
     pictures = (frame.level(level), frame.placement(level), template.pixels, template.levels, template.half)
     anchors = template.anchors(state.seen.scale / 2**level)
     if state.focus is not None:
@@ -143,17 +143,17 @@ def _patch_count(state: Alignment, finest: bool, budget: int) -> int:
 
 
 def _measure(state: Alignment, frame: FramePyramid, level: int, count: int) -> Round:
-    covariance = state.covariance
+    covariance, blur = state.covariance, level_blur(state, level)
     for _ in range(MAX_NARROWINGS):
-        found, unreached = observe(state, frame, level, count, covariance)
+        found, unreached = observe(state, frame, level, count, covariance, blur)
         if len(found) >= MIN_PATCHES or not unreached:
             break
         covariance = covariance * NARROWING
-    tried, support, blur = len(found), np.empty(count), level_blur(state, level)
+    tried, support = len(found), np.empty(len(found))
     trust(found, state.seen.area / 4**level * tried / max(tried + unreached, 1))
     step, information, covariance = robust.fit(found, state.information, robust.SHAPE_PRIOR, support)
     verdict = weigh(found, support, step, blur, 4.0**level)
-    return Round(step, information, covariance, blur, tried, unreached, found[:, :2], support[:tried], *verdict)
+    return Round(step, information, covariance, blur, tried, unreached, found[:, :2], support, *verdict)
 
 
 def _within(points: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -43,9 +43,11 @@ def _proven(alignment: Alignment, followed: bool, votes: float) -> bool:
         return False
     if followed and alignment.share >= UNANIMOUS and alignment.seen.error <= MAX_ERROR / 3:
         return True
-    evidence = alignment.evidence / (
-        FOLLOWED_DISCOUNT if followed else 1 if _mostly_shown(alignment) else FRAGMENT_COST
-    )
+    evidence = alignment.evidence
+    if followed:
+        evidence /= FOLLOWED_DISCOUNT
+    elif not _mostly_shown(alignment):
+        evidence /= FRAGMENT_COST
     proof = (evidence + min(VOTE_WORTH * votes, evidence)) * alignment.share**SHARE_EXPONENT
     return evidence >= MIN_EVIDENCE and proof >= MIN_PROOF and alignment.seen.error <= MAX_ERROR
 

@@ -16,7 +16,7 @@ from arfeatures.match.align import FINE_PATCHES, observe
 from arfeatures.match.alignment import Alignment
 from arfeatures.match.evidence import MIN_NEIGHBOURHOOD, NEIGHBOURHOOD
 from arfeatures.match.frame import FramePyramid
-from arfeatures.match.levels import sharpest_level
+from arfeatures.match.levels import level_blur, sharpest_level
 
 AMPLE_EVIDENCE = 25.0  # with this much, or
 AMPLE_SHARE = 0.9  # with this share of patches agreeing on the sharpest level, there is nothing to check
@@ -35,7 +35,7 @@ def contradicted(alignment: Alignment, frame: FramePyramid) -> bool:
     if alignment.evidence >= AMPLE_EVIDENCE or (alignment.level == level and alignment.share >= AMPLE_SHARE):
         return False
     frame = frame.around(alignment.seen, patches.SIDE * 2**level)
-    found, _ = observe(alignment, frame, level, FINE_PATCHES, _CERTAIN)
+    found, _ = observe(alignment, frame, level, FINE_PATCHES, _CERTAIN, level_blur(alignment, level))
     area, allowed = alignment.seen.area / 4**level, MAX_FOREIGN + FOREIGN_PER_EVIDENCE * alignment.evidence
     # Measuring the noise takes a pass over the frame, so that waits until it matters.
     return (

@@ -44,4 +44,4 @@ def starting_level(state: Alignment) -> int:
 
 
 def level_blur(state: Alignment, level: int) -> np.ndarray:
-    return SHARP + (state.blur - SHARP) / 4**level if level else state.blur.copy()
+    return SHARP + (state.blur - SHARP) / 4**level

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -41,8 +40,8 @@ class Follower:
 
     def seek(self, frame: FramePyramid, time: float, followed: bool, budget: int) -> Alignment | None:
         best = None
-        focuses = [self.alignment.uncovered, None] if self.alignment.share < MOSTLY_COVERED else [None]
-        for focus, (homography, error, blur) in itertools.product(focuses, self._guesses(time)):
+        attempts = ((focus, *guess) for focus in self._focuses() for guess in self._guesses(time))
+        for focus, homography, error, blur in attempts:
             covariance = _ERROR_SHAPE * error**2 + 2 * self.alignment.covariance
             found = align(self.alignment.template, frame, homography, covariance, blur, followed, budget, focus)
             if found and believable(found, frame, followed and _same_shape(homography, found.homography)):
@@ -61,6 +60,12 @@ class Follower:
         return stepped(
             self.alignment.homography, self._motion, min((time - self.time) / self._interval, MAX_EXTRAPOLATION)
         )
+
+    def _focuses(self) -> Iterator[np.ndarray | None]:
+        """The uncovered part of a mostly covered target, and then all of it."""
+        if self.alignment.uncovered is not None and self.alignment.share < MOSTLY_COVERED:
+            yield self.alignment.uncovered
+        yield None
 
     def _guesses(self, time: float) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
         """Homographies, each with its error in target units and the blur to expect, cheapest first."""
