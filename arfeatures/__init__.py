@@ -1,24 +1,25 @@
 """Find and track printed pictures for augmented reality."""
 
+from arfeatures.catalogue.compile import CompileError, LookalikeWarning, assess, compile_targets
+from arfeatures.catalogue.loading import load_targets
+from arfeatures.catalogue.quality import Quality
+from arfeatures.catalogue.target import Target
+from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.detect.detector import Detector
 from arfeatures.detect.features import Features, Inspection
 from arfeatures.detect.region import Region
-from arfeatures.errors import ArFeaturesError, BackendError
-from arfeatures.loading import load_targets
+from arfeatures.errors import ArFeaturesError, BackendError, InputWarning
+from arfeatures.io.frames import read_frames, read_timed_frames
+from arfeatures.io.recording import VideoWriter
 from arfeatures.match.suppress import suppress
 from arfeatures.render.compositor import Compositor
 from arfeatures.render.content import Model
 from arfeatures.render.draw import draw, draw_axes, draw_cube, draw_name, draw_outline
 from arfeatures.render.occlusion import occlusion_mask
-from arfeatures.targets.compile import CompileError, LookalikeWarning, assess, compile_targets
-from arfeatures.targets.quality import Quality
-from arfeatures.targets.target import Target
-from arfeatures.targets.target_set import TargetSet
 from arfeatures.track.camera import Camera
 from arfeatures.track.pose import Pose
 from arfeatures.track.track import Track
 from arfeatures.track.tracker import Tracker
-from arfeatures.video import VideoWriter, read_frames, read_timed_frames
 
 __version__ = "0.1.0"
 
@@ -30,6 +31,7 @@ __all__ = [
     "Compositor",
     "Detector",
     "Features",
+    "InputWarning",
     "Inspection",
     "LookalikeWarning",
     "Model",

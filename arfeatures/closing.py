@@ -20,8 +20,7 @@ class Closing:
     def close(self) -> None:
         """Free everything held. Closing twice does no harm."""
         release, self._release = self._release, None
-        if release:
-            self._finalizer.detach()
+        if release and self._finalizer.detach():  # only one of two racing threads gets it
             release()
 
     def __enter__(self: T) -> T:

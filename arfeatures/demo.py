@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 
 from arfeatures import geometry, images
+from arfeatures.catalogue.views import to_units
 from arfeatures.images import Size
-from arfeatures.render.content import to_bgra
-from arfeatures.targets.views import to_units
+from arfeatures.io import pictures
+from arfeatures.io.video import NOMINAL_INTERVAL
 from arfeatures.track.camera import Camera
 from arfeatures.track.pose import Pose
-from arfeatures.video import NOMINAL_INTERVAL
 
 #: A collage of public-domain and CC0 photographs; the README credits them.
 POSTER = Path(__file__).with_name("poster.jpg")
@@ -46,7 +46,7 @@ def paste(frame: np.ndarray, picture: np.ndarray, homography: np.ndarray) -> np.
     size, own = images.size_of(frame), images.size_of(picture)
     area = cv2.contourArea(geometry.transform(homography, geometry.outer_corners(own)).astype(np.float32))
     reduced = images.scaled_size(own, min(1, 2 * math.sqrt(area / (own[0] * own[1]))))
-    layer = cv2.cvtColor(to_bgra(picture), cv2.COLOR_RGBA2mRGBA)
+    layer = cv2.cvtColor(images.to_bgra(picture), cv2.COLOR_RGBA2mRGBA)
     doubled = images.scaled_size(size, 2)
     matrix = geometry.rescaling(size, doubled) @ homography @ geometry.rescaling(reduced, own)
     layer = images.resize(cv2.warpPerspective(images.resize(layer, reduced), matrix, doubled), size)
@@ -69,7 +69,7 @@ def desk(size: Size, seed: int = 0) -> np.ndarray:
 
 def clip(count: int = FRAMES, camera: Camera = CAMERA) -> Iterator[tuple[np.ndarray, float]]:
     """Frames with their times in seconds. Frame n shows the poster at `pose_at(n / FRAMES)`."""
-    poster, rng, wood = images.load(POSTER), np.random.default_rng(0), desk((900, 900))
+    poster, rng, wood = pictures.load(POSTER), np.random.default_rng(0), desk((900, 900))
     for n in range(count):
         pose = pose_at(n / FRAMES)
         to_frame = homography_of(pose, images.size_of(wood), 4 * POSTER_WIDTH, camera)

@@ -7,3 +7,7 @@ class ArFeaturesError(Exception):
 
 class BackendError(ArFeaturesError):
     """OpenGL was asked for and cannot be had."""
+
+
+class InputWarning(UserWarning):
+    """Part of the input was not used, or not readable. The message says which."""

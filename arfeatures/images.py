@@ -1,80 +1,18 @@
-"""Every kind of image that users pass, as an 8-bit array in OpenCV's channel order."""
+"""Images as 8-bit arrays in OpenCV's channel order: grey (h, w), BGR (h, w, 3) or BGRA (h, w, 4)."""
 
 from __future__ import annotations
 
-import contextlib
-import io
-import os
-import re
-import warnings
-from pathlib import Path
 from typing import Literal, TypeAlias
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from arfeatures.errors import ArFeaturesError
-from arfeatures.files import replacing
 
-ImageLike: TypeAlias = str | os.PathLike | Image.Image | np.ndarray
 Color: TypeAlias = Literal["bgr", "rgb"]
 Size: TypeAlias = tuple[int, int]  # width, height
 
 MAX_PIXELS = 170_000_000  # an A0 poster at 300 dpi has 139 million
-SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-_QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
-
-
-def load(image: ImageLike, color: Color = "bgr", to_srgb: bool = True) -> np.ndarray:
-    """The image as uint8 grey (h, w), BGR (h, w, 3) or BGRA (h, w, 4). An array in that form is not copied.
-
-    `to_srgb` applies a file's colour profile, which tracking has no use for.
-    """
-    return load_reduced(image, color, None, to_srgb)[0]
-
-
-def load_reduced(
-    image: ImageLike, color: Color, needed_side: int | None, to_srgb: bool = True
-) -> tuple[np.ndarray, Size]:
-    """Like `load`, but a file may come at a fraction of its size, down to `needed_side`. Also gives the full size."""
-    if color not in ("bgr", "rgb"):
-        raise ArFeaturesError(f"color must be 'bgr' or 'rgb', not {color!r}")
-    if isinstance(image, np.ndarray):
-        pixels = _from_array(image, color)
-        return pixels, size_of(pixels)
-    if not isinstance(image, str | os.PathLike | Image.Image):
-        raise ArFeaturesError(f"an image is a path, a Pillow image or a NumPy array, not {type(image).__name__}")
-    try:
-        if isinstance(image, Image.Image):
-            return _from_pillow(image, None, to_srgb)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # MAX_PIXELS is the limit here
-            opened = Image.open(image)
-        with opened:
-            return _from_pillow(opened, needed_side, to_srgb)
-    except FileNotFoundError:
-        raise ArFeaturesError(f"{image}: no such file") from None
-    except Image.UnidentifiedImageError:
-        raise ArFeaturesError(f"{image}: not an image, or not in a format that Pillow reads") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, ArFeaturesError) as error:
-        raise ArFeaturesError(f"{image}: cannot read the image: {error}") from error
-
-
-def save(bgr: np.ndarray, path: Path) -> None:
-    kind = Image.registered_extensions().get(path.suffix.lower())
-    if path.suffix.lower() not in SUFFIXES or kind is None:
-        raise ArFeaturesError(f"{path}: a picture's name ends in .png, .jpg or the like")
-    with replacing(path) as file:
-        Image.fromarray(bgr[..., ::-1]).save(file, kind)
-
-
-def files_in(folder: Path) -> list[Path]:
-    """A folder's pictures, with frame2 before frame10. Hidden files, such as macOS's `._` twins, are left out."""
-    found = [p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
-    if not found:
-        raise ArFeaturesError(f"{folder}: no pictures in this folder")
-    return sorted(found, key=lambda path: (re.sub(r"\d+", lambda n: n[0].zfill(20), path.name.lower()), path.name))
 
 
 def size_of(pixels: np.ndarray) -> Size:
@@ -82,17 +20,29 @@ def size_of(pixels: np.ndarray) -> Size:
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:
-    """The luma of a result of `load`, contiguous and writable, so that one compiled form of each loop serves."""
+    """The luma, contiguous and writable, so that one compiled form of each loop serves."""
     return np.require(pixels, requirements=("C", "W")) if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
 
 
 def to_bgr(pixels: np.ndarray) -> np.ndarray:
-    """A three-channel copy of a result of `load`."""
+    """A three-channel copy."""
     return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR if pixels.ndim == 2 else cv2.COLOR_BGRA2BGR)
 
 
+def to_bgra(pixels: np.ndarray) -> np.ndarray:
+    if pixels.ndim == 3 and pixels.shape[2] == 4:
+        return np.ascontiguousarray(pixels)
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGRA if pixels.ndim == 2 else cv2.COLOR_BGR2BGRA)
+
+
+def to_linear(srgb: np.ndarray) -> np.ndarray:
+    """From sRGB levels, 0 to 255, to light, 0 to 1."""
+    value = srgb / 255
+    return np.where(value < 0.04045, value / 12.92, ((value + 0.055) / 1.055) ** 2.4)
+
+
 def to_mask(pixels: np.ndarray) -> np.ndarray:
-    """A result of `load` as a grey mask from 0 to 255. One that holds only 0 and 1 is taken as labels."""
+    """A grey mask from 0 to 255. One that holds only 0 and 1 is taken as labels."""
     grey = to_grey(pixels)
     return grey * np.uint8(255) if grey.max() == 1 else grey
 
@@ -109,44 +59,20 @@ def scaled_size(size: Size, factor: float) -> Size:
     return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 
 
-def _check_pixel_count(size: Size) -> None:
+def check_pixel_count(size: Size) -> None:
     if size[0] * size[1] > MAX_PIXELS:
         raise ArFeaturesError(f"{size[0]}x{size[1]} is over the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
-def _from_pillow(image: Image.Image, needed_side: int | None, to_srgb: bool) -> tuple[np.ndarray, Size]:
-    size, profile = image.size, image.info.get("icc_profile")
-    _check_pixel_count(size)
-    if needed_side:
-        image.draft(None, scaled_size(size, needed_side / max(size)))
-    if orientation := image.getexif().get(ExifTags.Base.Orientation):
-        image, size = ImageOps.exif_transpose(image), size[::-1] if orientation in _QUARTER_TURNS else size
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
-        return _from_array(np.asarray(image).astype(np.uint16), "rgb"), size
-    if image.mode == "F":
-        return _from_array(np.asarray(image), "rgb"), size
-    mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
-    if image.mode not in (mode, "CMYK"):
-        image = image.convert(mode)
-    if to_srgb and profile and mode != "L":
-        if needed_side and max(image.size) > needed_side:  # colour management costs more than decoding
-            image = image.resize(scaled_size(size, needed_side / max(size)), Image.Resampling.HAMMING, reducing_gap=2)
-        with contextlib.suppress(ImageCms.PyCMSError):  # as in browsers, a broken profile is ignored
-            image = (
-                ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode)
-                or image
-            )
-    return _from_array(np.asarray(image if image.mode == mode else image.convert(mode)), "rgb"), size
-
-
-def _from_array(pixels: np.ndarray, color: Color) -> np.ndarray:
+def from_array(pixels: np.ndarray, color: Color) -> np.ndarray:
+    """An array of any numeric type as such an image. One that already is, is not copied."""
     if pixels.size == 0:
         raise ArFeaturesError(f"the image is empty: its shape is {pixels.shape}")
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[..., 0]
     if pixels.ndim != 2 and (pixels.ndim != 3 or pixels.shape[2] not in (3, 4)):
         raise ArFeaturesError(f"an image has the shape (height, width) or (height, width, 3 or 4), not {pixels.shape}")
-    _check_pixel_count(size_of(pixels))
+    check_pixel_count(size_of(pixels))
     if pixels.dtype != np.uint8:
         pixels = np.rint(pixels * np.float32(255 / _white_level(pixels))).clip(0, 255).astype(np.uint8)
     if color == "rgb" and pixels.ndim == 3:

@@ -5,36 +5,69 @@ from __future__ import annotations
 import atexit
 import contextlib
 import functools
+import hashlib
 import multiprocessing
 import os
 import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+
+from arfeatures.workers import Workers
 
 MAX_THREADS = 8  # beyond this, waking a thread costs more than its share of a frame
 CORES = min(MAX_THREADS, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 _njit: Any = numba.njit
 _OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
+Loop = Callable[..., Any]
 
-#: A loop that Python calls. It is cached on disk and releases the GIL.
-jit: Compiler = _njit(cache=True, nogil=True, **_OPTIONS)
 #: A helper that only other compiled loops call. It cannot allocate, and so keeps no reference counts, over which
 #: threads would contend. Leaving out its Python wrapper shortens the first start.
-helper: Compiler = _njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+helper: Callable[[Loop], Loop] = _njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
+def source_digest() -> bytes:
+    """Changes whenever any of the package's code or shaders do."""
+    shaders = Path(str(resources.files("arfeatures.glsl")))
+    files = sorted(Path(__file__).parent.rglob("*.py")) + sorted(shaders.glob("*.glsl"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
+
+
+class _Cache(caching.FunctionCache):
+    """Numba watches only a loop's own file, yet compiles in the helpers and constants of others."""
+
+    def __init__(self, loop: Loop) -> None:
+        super().__init__(loop)
+        self._cache_file._source_stamp = source_digest()
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk only costs the next start its time
+            super().save_overload(signature, compiled)
+
+
+def jit(loop: Loop) -> Loop:
+    """A loop that Python calls. It releases the GIL, and is cached on disk if any place is writable.
+
+    It must return numbers only: Numba runs Python code to return an array, and turns a Ctrl-C there into SystemError.
+    """
+    compiled = _njit(nogil=True, **_OPTIONS)(loop)
+    with contextlib.suppress(RuntimeError):
+        compiled._cache = _Cache(loop)
+    return compiled
+
+
+@functools.cache
+def _pool() -> Workers:
     # Numba's own thread pools are not safe under both threads and fork, and BLAS's spin after each job.
-    return ThreadPoolExecutor(CORES, "arfeatures")
+    return Workers("arfeatures", CORES)
 
 
 def in_bands(loop: Callable[..., None], count: int, min_band: int, *arguments: Any) -> None:
@@ -42,9 +75,13 @@ def in_bands(loop: Callable[..., None], count: int, min_band: int, *arguments: A
     bands = max(1, min(CORES, count // max(min_band, 1)))
     edges = [count * band // bands for band in range(bands + 1)]
     others = [_pool().submit(loop, edges[band], edges[band + 1], *arguments) for band in range(1, bands)]
-    loop(0, edges[1], *arguments)
-    for other in others:
-        other.result()
+    try:
+        loop(0, edges[1], *arguments)
+        for other in others:
+            other.result()
+    except BaseException:
+        futures.wait(others)  # after Ctrl-C, they must not write into the next frame's work
+        raise
 
 
 class _FirstStart(event.Listener):
@@ -53,7 +90,8 @@ class _FirstStart(event.Listener):
     process: subprocess.Popen | None = None
 
     def on_start(self, compiling: event.Event) -> None:
-        ours = compiling.data["dispatcher"].py_func.__module__.startswith("arfeatures.detect")
+        loop = compiling.data["dispatcher"]
+        ours = loop.py_func.__module__.startswith("arfeatures.detect") and isinstance(loop._cache, _Cache)
         alone = multiprocessing.parent_process() is None
         plain = Path(sys.executable or "").name.lower().startswith("python")  # not an application that embeds it
         if ours and alone and plain and CORES > 1 and self.process is None:

@@ -6,6 +6,7 @@ import multiprocessing
 import tempfile
 import time
 import warnings
+import zlib
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import numpy as np
 
 import arfeatures as ar
 from benchmarks import scenes
-from benchmarks.accuracy import HIT, errors, rms
+from benchmarks.accuracy import HIT, WRONG, errors, rms
 from benchmarks.report import peak_megabytes, table, typical
 from benchmarks.speed import in_new_process
 
@@ -33,12 +34,16 @@ def distractors(count: int) -> ar.TargetSet:
     return targets
 
 
+def _name(picture: np.ndarray) -> str:
+    return str(zlib.crc32(picture))
+
+
 def _locate(tracker: ar.Tracker, case: scenes.Case) -> tuple[float, bool, int]:
     start = time.perf_counter()
     tracks = tracker.locate(case.frames[0])
     ms = 1e3 * (time.perf_counter() - start)
-    hit = any(rms(errors(case, 0, track.homography)[1]) < HIT for track in tracks)
-    return ms, hit, sum(track.name.startswith("other") for track in tracks)
+    misses = [rms(errors(case, 0, t.homography)[1]) if t.name == _name(case.target) else np.inf for t in tracks]
+    return ms, any(miss < HIT for miss in misses), sum(miss > WRONG for miss in misses)
 
 
 def _summary(results: list[tuple[float, bool, int]]) -> dict[str, object]:
@@ -68,12 +73,11 @@ def catalogue(counts: tuple[int, ...]) -> None:
     warnings.simplefilter("ignore", ar.LookalikeWarning)
     counts = counts or (100, 1000)
     cases = [case for kind in list(scenes.STILLS)[:-1] for case in scenes.cases(kind, False, 30, shared=False)]
-    shown = {id(case.target): case.target for case in cases}
-    own = ar.compile_targets({str(key): picture for key, picture in shown.items()}, backend="cpu")
+    own = ar.compile_targets({_name(case.target): case.target for case in cases}, backend="cpu")
     others = list(distractors(max(counts) - len(own)).values())
     rows, following = [], None
     for case in cases:
-        with ar.Tracker(ar.TargetSet([own[str(id(case.target))]]), scenes.CAMERA, "cpu") as tracker:
+        with ar.Tracker(ar.TargetSet([own[_name(case.target)]]), scenes.CAMERA, "cpu") as tracker:
             tracker.locate(case.frames[0] * 0)
             rows.append(_locate(tracker, case))
             following = following or _following(tracker, case)

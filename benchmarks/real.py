@@ -13,7 +13,8 @@ import numpy as np
 
 import arfeatures as ar
 from arfeatures import geometry, images
-from arfeatures.targets.picture import band_pass
+from arfeatures.catalogue.picture import band_pass
+from arfeatures.io.pictures import load
 from benchmarks.accuracy import HIT, rms
 from benchmarks.peers import SYSTEMS
 from benchmarks.report import table
@@ -27,7 +28,7 @@ COMPARED_SIDE = 160  # pixels
 def _pair_errors(data: Path, system: str) -> list[float]:
     errors = []
     for path in sorted(data.glob("pairs/*/H_1_*")):
-        target, frame = (images.load(path.with_name(f"{n}.png")) for n in (1, path.name[-1]))
+        target, frame = (load(path.with_name(f"{n}.png")) for n in (1, path.name[-1]))
         (answer,) = SYSTEMS[system](Case(target, None, [frame], []))
         grid = np.indices((9, 9)).reshape(2, -1).T / 8 * images.size_of(target)
         true = geometry.transform(np.loadtxt(path), grid)
@@ -57,7 +58,7 @@ def _videos(data: Path, system: str) -> dict[str, float]:
     agreements, times = [], []
     for folder in sorted(data.glob("videos/*")):
         frames = list(itertools.islice(ar.read_frames(next(folder.glob("video.*"))), VIDEO_FRAMES))
-        target = images.to_bgr(images.load(next(folder.glob("target.*"))))
+        target = images.to_bgr(load(next(folder.glob("target.*"))))
         for frame, answer in zip(frames, SYSTEMS[system](Case(target, None, frames, [])), strict=True):
             agreements.append(_agreement(target, frame, answer.homography))
             times.append(answer.ms)
@@ -75,7 +76,7 @@ def _photos(data: Path) -> dict[str, object]:
     warnings.simplefilter("ignore", ar.LookalikeWarning)
     found, times, queries = [], [], sorted(data.glob("photos/*/query/*"))
     with ar.Tracker(ar.compile_targets({name(path): path for path in data.glob("photos/*/reference/*")})) as tracker:
-        for image in map(images.load, queries):
+        for image in map(load, queries):
             start = time.perf_counter()
             found.append({track.name for track in tracker.locate(image)})
             times.append(1e3 * (time.perf_counter() - start))

@@ -13,6 +13,7 @@ import numpy as np
 
 import arfeatures as ar
 from arfeatures import demo, images
+from arfeatures.io.pictures import load
 
 CAMERA = demo.CAMERA
 WIDTH = 0.2  # metres, of every picture
@@ -38,10 +39,9 @@ def data_folder() -> Path | None:
 def pictures() -> list[np.ndarray]:
     """The photographs and covers of ARFEATURES_DATA, or else generated ones."""
     if (data := data_folder()) is None:
-        return [images.load(demo.POSTER), *map(artwork, range(120))]
+        return [load(demo.POSTER), *map(artwork, range(120))]
     loaded = (
-        images.to_bgr(images.load(path))
-        for path in sorted([*data.glob("pictures/*"), *data.glob("photos/*/reference/*")])
+        images.to_bgr(load(path)) for path in sorted([*data.glob("pictures/*"), *data.glob("photos/*/reference/*")])
     )
     return [images.resize(p, images.scaled_size(images.size_of(p), min(1, 800 / max(p.shape)))) for p in loaded]
 

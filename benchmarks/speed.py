@@ -19,6 +19,7 @@ import numpy as np
 
 import arfeatures as ar
 from arfeatures import demo, images
+from arfeatures.io.pictures import load, save
 from benchmarks import mindar_browser, peers, scenes
 from benchmarks.report import milliseconds, peak_megabytes, table, typical
 
@@ -37,7 +38,7 @@ def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
 
 @functools.cache
 def textured(size: images.Size) -> np.ndarray:
-    return np.ascontiguousarray(np.tile(images.load(demo.POSTER), (4, 5, 1))[: size[1], : size[0]])
+    return np.ascontiguousarray(np.tile(load(demo.POSTER), (4, 5, 1))[: size[1], : size[0]])
 
 
 def moving(count: int, size: images.Size) -> Iterator[np.ndarray]:
@@ -114,7 +115,7 @@ def _peer_work(name: str) -> dict[str, object]:
 
 
 def _file_work(folder: Path, picture: Path, backend: str, mindar: bool) -> dict[str, object]:
-    pixels, saved = images.load(picture), folder / "saved.arf"
+    pixels, saved = load(picture), folder / "saved.arf"
     targets, sift = ar.compile_targets(picture, backend=backend), cv2.SIFT_create()
     row = {
         "ms": "{} {}x{}".format(picture.name, *images.size_of(pixels)),
@@ -169,8 +170,8 @@ def speed(sizes: tuple[str, ...], backends: tuple[str, ...], only: str | None) -
         folder, data = Path(name), scenes.data_folder()
         if only in (None, "files"):
             for suffix, size in (("square.jpg", (2000, 2000)), ("a2.jpg", (4961, 7023))):
-                images.save(
-                    demo.expose(images.resize(images.load(demo.POSTER), size), np.random.default_rng(0)),
+                save(
+                    demo.expose(images.resize(load(demo.POSTER), size), np.random.default_rng(0)),
                     folder / suffix,
                 )
             samples = [data / "mindar/card.png", data / "mindar/bear.png"] if data else []

@@ -1,23 +1,32 @@
 #version 330 core
 // Shades content, and fades it out behind the occlusion mask.
-uniform sampler2D picture;  // BGRA, premultiplied
+uniform sampler2D picture;  // BGRA in sRGB, premultiplied
 uniform sampler2D occlusion;
 uniform vec2 size;
-uniform bool lit, flip_occlusion;
+uniform bvec2 mirrored;     // whether the picture repeats as its mirror image, in x and y
+uniform float cutoff;       // opacity below which nothing is drawn
+uniform bool blended, lit, double_sided, flip_occlusion;
 in vec3 facing;
 in vec2 spot;
-in vec4 tint;
+in vec4 tint;  // linear
 out vec4 result;
 
 const vec3 TO_LIGHT = vec3(-0.45, -0.6, -0.66);  // above and to the left of the camera
 const float AMBIENT = 0.45;
 
+{% include "srgb.glsl" %}
+
+
 void main() {
     vec2 at = gl_FragCoord.xy / size;
     ivec2 texel = ivec2(vec2(at.x, flip_occlusion ? 1.0 - at.y : at.y) * vec2(textureSize(occlusion, 0)));
-    vec4 painted = texture(picture, spot).bgra;
-    float light = lit ? AMBIENT + (1.0 - AMBIENT) * max(dot(normalize(facing), TO_LIGHT), 0.0) : 1.0;
-    float opacity = painted.a * tint.a * (1.0 - clamp(texelFetch(occlusion, texel, 0).r, 0.0, 1.0));
-    if (opacity == 0.0) discard;
-    result = vec4(light * tint.rgb * painted.rgb / painted.a, opacity);
+    vec4 painted = texture(picture, mix(spot, 1.0 - abs(mod(spot, 2.0) - 1.0), vec2(mirrored))).bgra;
+    // Rows run down unless the host's textures are bottom up, and that turns the winding around.
+    bool front = gl_FrontFacing == {{ "true" if bottom_up else "false" }};
+    float light = AMBIENT + (1.0 - AMBIENT) * max(dot(normalize(front ? facing : -facing), TO_LIGHT), 0.0);
+    float opacity = painted.a * tint.a, shown = 1.0 - clamp(texelFetch(occlusion, texel, 0).r, 0.0, 1.0);
+    if (opacity < cutoff || shown == 0.0 || !(front || double_sided)) discard;
+    vec3 colour = painted.rgb / max(painted.a, 1e-6);
+    if (tint.rgb != vec3(1.0)) colour = to_srgb(tint.rgb * to_linear(colour));
+    result = vec4(lit ? light * colour : colour, blended ? opacity * shown : shown);
 }

@@ -7,12 +7,16 @@ uniform vec2 value_range;   // what black and white become
 uniform int taps;           // samples per output pixel along each axis, against aliasing
 {% endif %}
 
+{% if srgb %}
+{% include "srgb.glsl" %}
+
+{% endif %}
 vec3 texel(ivec2 pixel) {
     ivec2 inside = clamp(pixel, ivec2(0), textureSize(frame, 0) - 1);
 {% if border == "zero" %}
     if (inside != pixel) return vec3(0.0);
 {% endif %}
-    return texelFetch(frame, inside, 0).{{ channels }};
+    return {{ "to_srgb" if srgb }}(texelFetch(frame, inside, 0).{{ channels }});
 }
 
 vec2 frame_position(vec2 pixel) {

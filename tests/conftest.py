@@ -6,9 +6,8 @@ import pytest
 from hypothesis import settings
 
 import arfeatures as ar
-from arfeatures import demo
-from arfeatures.gl.context import best_driver
-from tests.scenes import artwork
+from arfeatures.gl.context import Device, best_driver
+from tests.scenes import artwork, portrait_poster
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -25,7 +24,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def poster():
-    return ar.images.load(demo.POSTER)
+    return portrait_poster()
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +40,32 @@ def backend(request):
 @pytest.fixture
 def host():
     """A context as an application would hold it: current in this thread."""
-    ctx = moderngl.create_context(330, standalone=True, **best_driver().settings)
+    ctx = moderngl.create_context(standalone=True, **best_driver().settings)
     yield ctx
+    error = ctx.error
     ctx.release()
+    assert error == "GL_NO_ERROR"
+
+
+def pytest_collection_modifyitems(items):
+    """Marks as `gl` the tests that .ci/run repeats on each kind of driver, and `compute` those that need OpenGL 4.3."""
+    for item in items:
+        values = [v for v in getattr(getattr(item, "callspec", None), "params", {}).values() if isinstance(v, str)]
+        if {"gl", "fragment", "compute"} & {*values} or {"host", "compositor", "gpu"} & {*item.fixturenames}:
+            item.add_marker("gl")
+        if "compute" in values:
+            item.add_marker("compute")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def gl_errors_fail():
+    def checked(device, *arguments):
+        result = work(device, *arguments)
+        if (error := device.ctx.error) != "GL_NO_ERROR":
+            pytest.fail(error)
+        return result
+
+    work = Device._work
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Device, "_work", checked)
+        yield

@@ -1,7 +1,12 @@
 """Generated pictures, and frames of them with exact ground truth."""
 
+import os
+import subprocess
+import sys
+
 import cv2
 import numpy as np
+from matplotlib import cbook
 
 from arfeatures import demo, geometry, images
 from benchmarks.scenes import CAMERA, artwork, degrees_between, pose, truth
@@ -14,6 +19,19 @@ def lettering(text, ink=(255, 255, 255), ground=(90, 40, 20), size=(480, 300)):
     for row, line in enumerate(text.split()):
         cv2.putText(canvas, line, (25, 115 + 125 * row), cv2.FONT_HERSHEY_DUPLEX, 3, ink, 7, cv2.LINE_AA)
     return canvas
+
+
+def portrait_poster():
+    """800x600, with nothing that the descriptor was trained on. The portrait is Matplotlib's public-domain sample."""
+    poster = artwork(77, (800, 600))
+    poster[:, :512] = cv2.imread(str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
+    poster[430:580, 530:785] = cv2.resize(lettering("Navy 1984"), (255, 150), interpolation=cv2.INTER_AREA)
+    return poster
+
+
+def run_python(script, *arguments, **environment):
+    command = [sys.executable, "-X", "dev", "-c", script, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=240)
 
 
 def shoot(*placed, camera=CAMERA, ground=None, seed=0, **exposure):

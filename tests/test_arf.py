@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import arfeatures as ar
-from arfeatures.targets import arf, records
+from arfeatures import demo
+from arfeatures.catalogue import arf
+from arfeatures.io import pictures, records
 from tests import scenes
 from tests.mutation import mutated
 
@@ -31,8 +33,8 @@ def sealed(body, version=1, count=1):
     return struct.pack("<8sIIQI", arf.MAGIC, version, count, len(body), zlib.crc32(body)) + body
 
 
-def test_a_version_1_file_opens_whole_and_tracks(poster, backend):
-    targets, at = ar.load_targets(VERSION_1), scenes.pose()
+def test_a_version_1_file_opens_whole_and_tracks(backend):
+    targets, at, poster = ar.load_targets(VERSION_1), scenes.pose(), pictures.load(demo.POSTER)
     assert [(t.name, t.size, t.width) for t in targets.values()] == [("poster", (240, 180), 0.2)]
     assert (
         scenes.corner_error(*ar.Tracker(targets, scenes.CAMERA, backend).locate(scenes.shoot((poster, at))), poster, at)

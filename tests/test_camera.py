@@ -1,4 +1,3 @@
-import cv2
 import moderngl
 import numpy as np
 import pytest
@@ -10,55 +9,6 @@ from tests import scenes
 
 MATRIX = np.array([[610.0, 0, 300], [0, 590, 255], [0, 0, 1]])
 DISTORTION = np.array([-0.2, 0.05, 0.001, 0.002, 0])
-ROS = """image_width: 640
-image_height: 480
-camera_name: front
-camera_matrix:
-  rows: 3
-  cols: 3
-  data: [610, 0, 300, 0, 590, 255, 0, 0, 1]
-distortion_model: plumb_bob
-distortion_coefficients:
-  rows: 1
-  cols: 5
-  data: [-0.2, 0.05, 0.001, 0.002, 0]
-"""
-
-
-@pytest.mark.parametrize("kind", ["yml", "xml", "json", "ros"])
-@pytest.mark.parametrize("saved_on_windows", [False, True])
-def test_calibration_files(tmp_path, kind, saved_on_windows):
-    text = ROS
-    if kind != "ros":
-        storage = cv2.FileStorage(f".{kind}", cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
-        for key, value in {
-            "image_width": 640,
-            "image_height": 480,
-            "camera_matrix": MATRIX,
-            "distortion_coefficients": DISTORTION,
-        }.items():
-            storage.write(key, value)
-        text = storage.releaseAndGetString()
-    (path := tmp_path / "caméra.txt").write_text(text, *(("utf-8-sig", None, "\r\n") if saved_on_windows else ()))
-    camera = ar.Camera.load(path)
-    assert camera.size == (640, 480)
-    np.testing.assert_allclose(camera.matrix, MATRIX)
-    np.testing.assert_allclose(camera.distortion[:5], DISTORTION)
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("", "calibration"),
-        ("{[", "not a calibration"),
-        (ROS.replace("image_width", "w"), "image_width"),
-        (ROS.replace("plumb_bob", "equidistant"), "fisheye"),
-    ],
-)
-def test_bad_calibration_files_are_named(tmp_path, text, cause):
-    (path := tmp_path / "camera.yml").write_text(text)
-    with pytest.raises(ar.ArFeaturesError, match=cause):
-        ar.Camera.load(path)
 
 
 def test_bad_cameras_are_refused():

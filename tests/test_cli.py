@@ -8,15 +8,18 @@ import time
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from click.testing import CliRunner
-from PIL import ImageGrab
+from PIL import Image, ImageGrab
 
 import arfeatures as ar
 from arfeatures import demo
 from arfeatures.cli import main
 from arfeatures.render.draw import GREEN
-from tests.scenes import artwork
+from tests.scenes import artwork, run_python
+from tests.test_models import cube, save_model
+from tests.test_video import hdr_film, set_display_matrix
 
 LIVE = (  # a camera that shows the demo clip for ever
     "import itertools, time, cv2; from arfeatures import cli, demo; frames = itertools.cycle(demo.clip(20));"
@@ -58,6 +61,7 @@ def test_demo(folder):
     assert sum(map(outlined, ar.read_frames("demo.mp4"))) == 120
 
 
+@pytest.mark.gl
 def test_info():
     lines = run("info").stdout
     assert "OpenGL" in lines and ("backend: gl" in lines) == ("(hardware" in lines)
@@ -136,12 +140,16 @@ def test_errors_are_one_line(folder, arguments, cause, monkeypatch, capfd):
     assert capfd.readouterr().err == ""
 
 
-def test_ctrl_c_leaves_a_playable_file(folder):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_a_playable_file(folder, name):
+    shutil.copy("clip.mp4", "live.mp4")
+    os.chmod("live.mp4", 0o600)
     with subprocess.Popen([sys.executable, "-c", LIVE, "track", "art", "0", "-o", "live.mp4"]) as process:
         try:
-            eventually(lambda: os.path.exists("live.mp4") and os.path.getsize("live.mp4"))
-            process.send_signal(signal.SIGINT)
-            assert process.wait(60) == 130
+            eventually(lambda: any(draft.stat().st_size for draft in folder.glob(".*.part")))
+            assert next(folder.glob(".*.part")).stat().st_mode & 0o077 == 0
+            process.send_signal(signal.Signals[name])
+            assert process.wait(60) == 128 + signal.Signals[name]
         finally:
             process.kill()
     assert outlined(list(ar.read_frames("live.mp4"))[-1])
@@ -165,3 +173,46 @@ def test_the_live_demo_opens_a_window():
         finally:
             process.kill()
             server.terminate()
+
+
+@pytest.mark.parametrize("output", ["out.mp4", "out.jsonl"])
+def test_a_full_disk_keeps_the_earlier_file(folder, output):
+    (folder / output).write_text("earlier")
+    before = sorted(os.listdir())
+    script = "from resource import *; from arfeatures import cli; setrlimit(RLIMIT_FSIZE, (2000, 2000)); cli.main()"
+    done = run_python(script, "track", "art", "clip.mp4", "-o", output)
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "too large" in done.stderr
+    assert (folder / output).read_text() == "earlier" and sorted(os.listdir()) == before
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+@pytest.mark.parametrize(
+    ("arguments", "victim"),
+    [
+        ("track art clip.mp4 -o out.mp4", "clip.mp4"),
+        ("track art clip.mp4 -o out.jsonl", "art/shapes.png"),
+        ("track art clip.mp4 --calibration blank.png -o out.jsonl", "blank.png"),
+        ("compile art -o out.arf", "art/shapes.png"),
+    ],
+)
+def test_an_output_that_links_to_an_input_is_refused(folder, link, arguments, victim):
+    link(victim, arguments.split()[-1])
+    assert "also an input" in run(*arguments.split()).stderr
+
+
+def test_accents_may_be_typed_either_way(folder):
+    shutil.copy("art/shapes.png", "art/e\u0301te\u0301.png")
+    for typed in ("e\u0301te\u0301", "\u00e9t\u00e9"):
+        assert "width 0.3" in run("compile", "art", "-o", "a.arf", "--width", f"{typed}=0.3").stdout
+        assert run("track", "a.arf", "clip.mp4", "-o", "-", "--width", f"{typed}=0.3").exit_code == 0
+        assert run("drop", "a.arf", typed, "-o", "b.arf").stdout.count("\n") == 2
+
+
+@pytest.mark.gl
+def test_a_model_on_a_heic_cover_in_a_turned_hlg_clip(folder):
+    pillow_heif.from_pillow(Image.open(demo.POSTER)).save("cover.heic")
+    set_display_matrix(hdr_film(folder / "phone.mov", [np.rot90(f) for f, _ in demo.clip(5)], "hlg"), 0, 1, -1, 0)
+    save_model(folder / "model.glb", cube({"pbrMetallicRoughness": {"baseColorFactor": [1, 0, 1, 1]}}))
+    assert "5 of 5" in run("track", "cover.heic", "phone.mov", "--overlay", "model.glb", "-o", "out.mp4").stderr
+    magenta = [(f[..., ::2].min(axis=2) > f[..., 1] + 90.0) for f in ar.read_frames("out.mp4")]
+    assert [mask.shape == (480, 640) and mask.sum() > 15_000 for mask in magenta] == [True] * 5

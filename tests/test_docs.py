@@ -10,6 +10,7 @@ from nbclient import NotebookClient
 
 import arfeatures as ar
 from arfeatures import demo
+from arfeatures.io.pictures import save
 from tests.scenes import artwork
 
 ROOT = Path(__file__).parents[1]
@@ -26,11 +27,11 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
     shutil.copy(demo.POSTER, "poster.jpg")
     Path("art").mkdir()
     for name, seed in (("art/menu.png", 1), ("art/map.png", 2), ("advert.png", 3)):
-        ar.images.save(artwork(seed), Path(name))
+        save(artwork(seed), Path(name))
     with ar.VideoWriter("clip.mp4") as writer:
         for frame, time in demo.clip(5):
             writer.write(frame, time)
-    ar.images.save(frame, Path("photo.jpg"))
+    save(frame, Path("photo.jpg"))
     names = {}
     for example in examples(page):
         exec(compile(example, str(page), "exec"), names)

@@ -4,6 +4,7 @@ import pytest
 
 import arfeatures as ar
 from arfeatures import demo
+from arfeatures.io.pictures import load
 from tests import scenes
 from tests.scenes import CAMERA, artwork, corner_error, names, pose, shoot
 
@@ -28,7 +29,8 @@ def test_a_slow_creep_is_not_held_back(targets, poster):
     assert corner_error(follow(ar.Tracker(targets, CAMERA), poster, poses)[-1], poster, poses[-1]) < 0.15
 
 
-def test_the_demo_clip_is_followed_without_drift_and_deterministically(targets, poster):
+def test_the_demo_clip_is_followed_without_drift_and_deterministically():
+    poster, targets = load(demo.POSTER), ar.compile_targets(demo.POSTER, demo.POSTER_WIDTH)
     first, second = ar.Tracker(targets, CAMERA), ar.Tracker(targets, CAMERA)
     for n, (frame, time) in enumerate(demo.clip()):
         if n % 7 in (2, 3, 4):

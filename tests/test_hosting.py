@@ -172,3 +172,12 @@ def test_closing_while_python_exits_is_silent(ending):
     script = f"import arfeatures as ar; detector = ar.Detector('gl'); {ending}"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(("components", "internal_format"), [(3, 0x8C41), (4, 0x8C43)], ids=["SRGB8", "SRGB8_ALPHA8"])
+def test_an_srgb_texture_gives_the_same_picture(host, frame, components, internal_format):
+    pixels = texture_of(host, frame, components).read()
+    texture = host.texture((640, 480), components, pixels, internal_format=internal_format)
+    with ar.Detector(ctx=host) as detector, ar.Compositor(host) as compositor:
+        for result in (detector.ingest(texture, grey=False), compositor.render(texture, [])):
+            assert np.abs(result.astype(int) - frame).max() <= 1

@@ -9,6 +9,7 @@ from PIL import Image
 
 import arfeatures as ar
 from arfeatures import geometry
+from arfeatures.io import pictures
 from benchmarks import mindar_browser
 from tests import scenes
 from tests.mutation import mutated
@@ -50,7 +51,7 @@ def test_the_real_mindar_finds_each_target_under_its_index(targets, poster):
 
 def test_our_features_are_mindars(data, tmp_path):
     # card.mind was made from the pixels as stored, without the quarter turn that card.png's EXIF asks for.
-    stored = np.rot90(ar.images.load(data / "mindar/card.png"))
+    stored = np.rot90(pictures.load(data / "mindar/card.png"))
     assert stored.shape[1::-1] == Image.open(data / "mindar/card.png").size
     ar.compile_targets({"card": stored}).export_mind(tmp_path / "card.mind")
     (theirs,), (ours,) = entries(data / "mindar/card.mind"), entries(tmp_path / "card.mind")
@@ -82,7 +83,7 @@ def test_loaded_targets_are_followed_in_the_sources_coordinates(exported, poster
 def test_mindars_own_files_load(data):
     tracker = ar.Tracker(ar.load_targets(data / "mindar/band.mind"), scenes.CAMERA)
     for name, file in (("0", "raccoon.png"), ("1", "bear.png")):
-        picture = ar.images.load(data / "mindar" / file)
+        picture = pictures.load(data / "mindar" / file)
         (track,) = tracker.locate(shoot((picture, pose(0.5))))
         assert track.name == name and scenes.corner_error(track, picture, pose(0.5)) < 0.6
 
@@ -96,9 +97,8 @@ def test_merging_and_dropping_keep_entries_unchanged(exported, tmp_path):
 
 
 def test_other_versions_are_refused(load):
-    for document in ({"v": 1, "dataList": []}, {"dataList": []}):
-        with pytest.raises(ar.ArFeaturesError, match="only version 2"):
-            load(msgpack.packb(document))
+    with pytest.raises(ar.ArFeaturesError, match="only version 2"):
+        load(msgpack.packb({"v": 3, "dataList": []}))
 
 
 @given(st.floats(0, 1, exclude_max=True))
@@ -119,3 +119,10 @@ def test_an_odd_entry_loads_or_is_refused(load, exported, data):
         assert "other.mind" in str(error)
     else:
         assert list(loaded) == ["0"]
+
+
+@pytest.mark.parametrize("content", [[{"targetImage": {}}], {"v": 1, "dataList": []}, {"dataList": []}])
+def test_an_outdated_file_is_called_so(tmp_path, content):
+    (path := tmp_path / "old.mind").write_bytes(msgpack.packb(content))
+    with pytest.raises(ar.ArFeaturesError, match=r"outdated.*compile its pictures again"):
+        ar.load_targets(path)

@@ -39,8 +39,3 @@ def test_the_heatmap_shows_where_the_detail_is():
     heatmap = ar.assess(lopsided()).heatmap
     left, right = np.array_split(heatmap, 2, axis=1)
     assert left.mean() > 5 * right.mean() and heatmap.min() >= 0 and heatmap.max() <= 1
-
-
-def test_both_backends_give_one_score(poster):
-    gl, cpu = (ar.compile_targets({"p": poster[:250]}, backend=backend)["p"].quality.score for backend in ("gl", "cpu"))
-    assert abs(gl - cpu) <= 3

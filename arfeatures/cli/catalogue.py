@@ -8,15 +8,16 @@ from pathlib import Path
 
 import click
 
-from arfeatures import images
+from arfeatures.catalogue.compile import CompileError, by_stem, compile_targets
+from arfeatures.catalogue.loading import load_targets
+from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.cli import options
 from arfeatures.cli.options import PATH, TARGET_SUFFIXES, printable
 from arfeatures.detect.backend import BackendName
 from arfeatures.errors import ArFeaturesError
-from arfeatures.loading import load_targets
+from arfeatures.io import pictures as picture_files
+from arfeatures.io.files import partial_name
 from arfeatures.render import figures
-from arfeatures.targets.compile import CompileError, by_stem, compile_targets
-from arfeatures.targets.target_set import TargetSet
 
 
 def _checked_output(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
@@ -41,6 +42,7 @@ def compile_(pictures: tuple[Path, ...], output: Path, widths: tuple[str, ...], 
 
     If some fail, they are named, the others are still written, and the exit status is 1.
     """
+    options.protect(output, pictures)
     named = by_stem(pictures)
     try:
         _save(compile_targets(named, options.parse_widths(widths, named), backend), output, rated=True)
@@ -48,7 +50,7 @@ def compile_(pictures: tuple[Path, ...], output: Path, widths: tuple[str, ...], 
         reasons = "; ".join(error.failures.values())
         if error.targets:
             # An earlier, complete file may hold the very targets that failed now.
-            path = output.with_stem(f"{output.stem}.partial") if output.exists() else output
+            path = partial_name(output) if output.exists() else output
             _save(error.targets, path, rated=True)
             reasons += f"; the other {len(error.targets)} are in {path}"
         raise ArFeaturesError(reasons) from error
@@ -91,7 +93,7 @@ def inspect(source: Path, name: str | None, output: Path | None) -> None:
         raise ArFeaturesError(f"choose a target with --name: {targets!r}")
     target = targets[name or next(iter(targets))]
     lines = [f"{printable(target.name)}: score {target.quality.score} of 100", *target.quality.advice]
-    images.save(figures.captioned(figures.target_figure(target), lines), output)
+    picture_files.save(figures.captioned(figures.target_figure(target), lines), output)
     click.echo("\n".join([*lines, f"Wrote {output}"]))
 
 

@@ -6,7 +6,7 @@ import click
 import cv2
 
 from arfeatures import __version__
-from arfeatures.detect.backend import choose
+from arfeatures.detect.detector import Detector
 from arfeatures.errors import BackendError
 from arfeatures.gl.context import best_driver
 from arfeatures.native import CORES
@@ -20,7 +20,9 @@ def info() -> None:
         renderer = (
             f"{driver.renderer} ({'hardware' if driver.hardware else 'software'}, OpenGL {driver.version / 100:.1f})"
         )
+        Detector("gl").close()  # checks the driver anew
+        backend = "gl" if driver.hardware else "cpu"
     except BackendError as error:
-        renderer = f"none: {error}"
+        backend, renderer = "cpu", f"none that works: {error}"
     click.echo(f"arfeatures {__version__}, OpenCV {cv2.__version__}, {CORES} threads")
-    click.echo(f"backend: {choose('auto')}\nrenderer: {renderer}")
+    click.echo(f"backend: {backend}\nrenderer: {renderer}")

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import click
 
+from arfeatures.catalogue.compile import CompileError, by_stem, check_widths, compile_targets
+from arfeatures.catalogue.loading import load_targets
+from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.detect.backend import BackendName
 from arfeatures.errors import ArFeaturesError
-from arfeatures.images import SUFFIXES
-from arfeatures.loading import load_targets
-from arfeatures.targets.compile import CompileError, by_stem, check_widths, compile_targets
-from arfeatures.targets.target_set import TargetSet
+from arfeatures.io.pictures import SUFFIXES
+from arfeatures.names import as_listed
 
 PATH = click.Path(path_type=Path)
 TARGET_SUFFIXES = (".arf", ".mind")
@@ -25,11 +26,12 @@ width = click.option(
 
 
 def parse_widths(texts: Iterable[str], names: Iterable[str]) -> dict[str, float]:
+    names = dict.fromkeys(names)
     widths: dict[str, float] = {}
     for text in sorted(texts, key=lambda text: "=" in text):  # a named width wins over the one for all
         name, _, number = text.rpartition("=")
         try:
-            widths |= dict.fromkeys([name] if name else names, float(number))
+            widths |= dict.fromkeys([as_listed(name, names)] if name else names, float(number))
         except ValueError:
             raise ArFeaturesError(f"--width takes a number such as 0.21, or NAME=0.21, not {text!r}") from None
     return widths
@@ -39,7 +41,7 @@ def open_targets(path: Path, backend: BackendName = "auto", widths: Sequence[str
     """A target file, or a picture or folder compiled now."""
     if path.suffix.lower() in TARGET_SUFFIXES:
         targets = load_targets(path, backend)
-        sizes = check_widths(parse_widths(widths, targets), targets)
+        sizes = check_widths(parse_widths(widths, targets), {*targets})
         return TargetSet(dataclasses.replace(t, width=sizes.get(t.name, t.width)) for t in targets.values())
     pictures = by_stem(path)
     try:
@@ -52,14 +54,11 @@ def protect(output: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any work, an output that cannot be written or that would destroy an input."""
     if not output.absolute().parent.is_dir():
         raise ArFeaturesError(f"{output}: its folder does not exist")
-    for path in inputs if output.exists() else ():
-        if (
-            path
-            and path.exists()
-            and (
-                output.samefile(path) or (output.suffix.lower() in SUFFIXES and output.absolute().parent.samefile(path))
-            )
-        ):
+    if output.is_dir():
+        raise ArFeaturesError(f"{output} is a folder")
+    for path in filter(None, inputs) if output.exists() else ():
+        files = [file for file in path.iterdir() if file.suffix.lower() in SUFFIXES] if path.is_dir() else [path]
+        if any(file.exists() and output.samefile(file) for file in files):  # under any name: it may be a link
             raise ArFeaturesError(f"{output} is also an input: choose another name for the output")
 
 

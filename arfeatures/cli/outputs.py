@@ -16,11 +16,12 @@ import click
 import cv2
 import numpy as np
 
-from arfeatures import images
 from arfeatures.errors import ArFeaturesError
+from arfeatures.io import pictures
+from arfeatures.io.files import Draft, named_errors
+from arfeatures.io.recording import CONTAINERS, VideoWriter
 from arfeatures.render.draw import draw_text
 from arfeatures.track.track import Track
-from arfeatures.video import VIDEO_SUFFIXES, VideoWriter
 
 WINDOW = "arfeatures"
 QUIT_KEYS = (27, ord("q"))
@@ -47,12 +48,12 @@ def open_output(path: Path | None, frame_count: int | None) -> contextlib.Abstra
     suffix = path.suffix.lower()
     if str(path) == "-" or suffix == ".jsonl":
         return _json_lines(path)
-    if suffix in VIDEO_SUFFIXES:
+    if suffix in CONTAINERS:
         return _video(path)
-    if suffix in images.SUFFIXES and frame_count == 1:
-        return contextlib.nullcontext(lambda shot: images.save(shot.drawn(), path))
+    if suffix in pictures.WRITABLE_SUFFIXES and frame_count == 1:
+        return contextlib.nullcontext(lambda shot: pictures.save(shot.drawn(), path))
     raise ArFeaturesError(
-        f"{path}: the output is a video ({', '.join(VIDEO_SUFFIXES)}), .jsonl, -, or a picture for a still"
+        f"{path}: the output is a video ({', '.join(CONTAINERS)}), .jsonl, -, or a picture for a still"
     )
 
 
@@ -64,17 +65,38 @@ def _video(path: Path) -> Iterator[Output]:
 
 @contextlib.contextmanager
 def _json_lines(path: Path) -> Iterator[Output]:
-    def write(shot: Shot) -> None:
-        tracks = [
-            {"name": track.name, "id": track.id, "confidence": round(track.confidence, 3)}
-            | {"corners": track.corners.tolist(), "homography": track.homography.tolist()}
-            | {"rotation": track.pose.rotation.tolist(), "translation": track.pose.translation.tolist()}
-            for track in shot.tracks
-        ]
-        click.echo(json.dumps({"frame": shot.number, "time": shot.time, "tracks": tracks}), file)
+    if str(path) == "-":
+        yield lambda shot: click.echo(_json_line(shot))
+        return
 
-    with click.open_file(path, "w", lazy=True) as file:
+    def write(shot: Shot) -> None:
+        with named_errors(path):
+            print(_json_line(shot), file=file, flush=True)
+
+    with named_errors(path):
+        draft = Draft(path, live=True)
+        file = draft.path.open("w", encoding="utf-8")
+    try:
         yield write
+        with named_errors(path):
+            file.close()
+            draft.commit()
+    except BaseException:
+        with contextlib.suppress(OSError):  # the write that failed has said why
+            file.close()
+        if draft.path != draft.final:
+            draft.discard()
+        raise
+
+
+def _json_line(shot: Shot) -> str:
+    tracks = [
+        {"name": track.name, "id": track.id, "confidence": round(track.confidence, 3)}
+        | {"corners": track.corners.tolist(), "homography": track.homography.tolist()}
+        | {"rotation": track.pose.rotation.tolist(), "translation": track.pose.translation.tolist()}
+        for track in shot.tracks
+    ]
+    return json.dumps({"frame": shot.number, "time": shot.time, "tracks": tracks})
 
 
 @contextlib.contextmanager

@@ -6,7 +6,6 @@ import contextlib
 import functools
 import itertools
 import signal
-import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -16,21 +15,22 @@ import numpy as np
 
 from arfeatures import demo as bundled
 from arfeatures import images
+from arfeatures.catalogue.compile import compile_targets
 from arfeatures.cli import options
 from arfeatures.cli.options import PATH
 from arfeatures.cli.outputs import Quit, Shot, open_output, open_window
 from arfeatures.detect.backend import BackendName
 from arfeatures.errors import ArFeaturesError
+from arfeatures.io import pictures
+from arfeatures.io.frames import open_source, read_timed_frames
 from arfeatures.progress import progress_bar
 from arfeatures.render.compositor import Compositor
 from arfeatures.render.draw import draw
-from arfeatures.targets.compile import compile_targets
 from arfeatures.track.camera import Camera
 from arfeatures.track.track import Track
 from arfeatures.track.tracker import Tracker
-from arfeatures.video import count_frames, read_timed_frames
 
-INTERRUPTED = 130  # the exit status after Ctrl-C
+SIGNALLED = 128  # the exit status after a signal, less its number
 POSTER_WINDOW = "Point the camera at this picture"
 
 Frames = Iterator[tuple[np.ndarray, float]]
@@ -45,7 +45,7 @@ _output = click.option(
 @click.argument("targets", type=PATH)
 @click.argument("source")
 @_output
-@click.option("--calibration", type=PATH, help="OpenCV's calibration file.")
+@click.option("--calibration", type=PATH, help="A calibration file of OpenCV, ROS or your own script.")
 @click.option("--fov", type=float, help="Vertical field of view, in degrees.  [default: estimated]")
 @click.option("--overlay", type=PATH, help="A picture, video or model to put on the targets. Needs OpenGL.")
 @click.option("--occlusion", is_flag=True, help="Keep whatever covers a target in front of the overlay.")
@@ -68,13 +68,14 @@ def track(
     if occlusion and not overlay:
         raise ArFeaturesError("--occlusion needs an --overlay to hide")
     if output:
-        options.protect(output, [targets, Path(source), overlay])
+        options.protect(output, [targets, Path(source), overlay, calibration])
     origin = int(source) if source.isdecimal() and not Path(source).exists() else source
     with contextlib.ExitStack() as stack:
-        frames = stack.enter_context(contextlib.closing(read_timed_frames(origin)))
+        frames, count = open_source(origin)
+        stack.callback(frames.close)
         if (first := next(frames, None)) is None:
             raise ArFeaturesError(f"{source}: the video has no frames")
-        camera = Camera.load(calibration) if calibration else None
+        camera = Camera.load(calibration, images.size_of(first[0])) if calibration else None
         camera = camera if fov is None else Camera.from_fov(fov, images.size_of(first[0]))
         tracker = stack.enter_context(Tracker(options.open_targets(targets, backend, widths), camera, backend))
         paint: Painter = _draw
@@ -82,7 +83,7 @@ def track(
             compositor = stack.enter_context(Compositor())
             compositor.place(overlay)
             paint = lambda frame, tracks, time: compositor.render(frame, tracks, "auto" if occlusion else None, time)  # noqa: E731
-        _run(tracker, itertools.chain([first], frames), count_frames(origin), output, paint)
+        _run(tracker, itertools.chain([first], frames), count, output, paint)
 
 
 @click.command()
@@ -105,7 +106,7 @@ def demo(output: Path | None, index: int | None, backend: BackendName) -> None:
             )
             if output is None:
                 open_window(POSTER_WINDOW)
-                cv2.imshow(POSTER_WINDOW, images.load(bundled.POSTER))
+                cv2.imshow(POSTER_WINDOW, pictures.load(bundled.POSTER))
                 cv2.moveWindow(POSTER_WINDOW, first[0].shape[1], 0)
             _run(tracker, itertools.chain([first], frames), None, output, _draw)
 
@@ -116,31 +117,35 @@ def _draw(frame: np.ndarray, tracks: list[Track], _time: float) -> np.ndarray:
 
 def _run(tracker: Tracker, frames: Frames, count: int | None, output: Path | None, paint: Painter) -> None:
     done = tracked = 0
-    with _interruption() as interrupted, contextlib.suppress(Quit), open_output(output, count) as emit:
+    with _stop_signals() as received, contextlib.suppress(Quit), open_output(output, count) as emit:
         for frame, time in progress_bar(frames, count, "frame", None if output else False):
             tracks = tracker.process(frame, time)
             done, tracked = done + 1, tracked + bool(tracks)
             emit(Shot(done - 1, time, tracks, functools.partial(paint, frame, tracks, time)))
-            if interrupted.is_set():
+            if received:
                 break
-    click.echo(
-        f"Tracked in {tracked} of {done} frames" + (f"; wrote {output}" if output and str(output) != "-" else ""),
-        err=True,
-    )
-    if interrupted.is_set():
-        raise SystemExit(INTERRUPTED)
+    wrote = f"; wrote {output}" if output and str(output) != "-" else ""
+    with contextlib.suppress(OSError):  # after SIGHUP there is no terminal
+        click.echo(f"Tracked in {tracked} of {done} frames{wrote}", err=True)
+    if received:
+        raise SystemExit(SIGNALLED + received[0])
 
 
 @contextlib.contextmanager
-def _interruption() -> Iterator[threading.Event]:
-    """The first Ctrl-C only sets a flag, so that the frame in hand is written whole. A second one interrupts."""
+def _stop_signals() -> Iterator[list[int]]:
+    """Signals are only noted, so that the frame in hand and the file are finished. A second Ctrl-C interrupts."""
 
-    def note(*_: object) -> None:
-        interrupted.set()
+    def note(number: int, _frame: object) -> None:
+        received.append(number)
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    interrupted, before = threading.Event(), signal.signal(signal.SIGINT, note)
+    received: list[int] = []
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # nohup has SIGHUP ignored, and that must stay so.
+    watched = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, note) for number in watched}
     try:
-        yield interrupted
+        yield received
     finally:
-        signal.signal(signal.SIGINT, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

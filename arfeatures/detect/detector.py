@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from typing import NamedTuple
+import warnings
 
 import cv2
 import moderngl
@@ -11,33 +11,23 @@ import numpy as np
 
 from arfeatures import images
 from arfeatures.closing import Closing
-from arfeatures.detect import layout, subpixel
+from arfeatures.detect import layout, selfcheck, stages
 from arfeatures.detect.backend import Backend, BackendName, Frame, choose
 from arfeatures.detect.cpu_backend import CpuBackend
 from arfeatures.detect.describe import describe
 from arfeatures.detect.features import Features, Inspection
 from arfeatures.detect.gl_backend import GlBackend
-from arfeatures.detect.gl_pyramid import localization_source
+from arfeatures.detect.gl_pyramid import localization_source, pyramid_size
 from arfeatures.detect.region import Border, Outlined, Sampling, mirroring, placement
-from arfeatures.detect.select import select
-from arfeatures.errors import ArFeaturesError
+from arfeatures.detect.stages import Stages
+from arfeatures.errors import ArFeaturesError, BackendError
 from arfeatures.gl.programs import Form
-from arfeatures.images import Color, ImageLike, Size
+from arfeatures.images import Color, Size
+from arfeatures.io import pictures
+from arfeatures.io.pictures import ImageLike
 
 MAX_FEATURES = 16_384  # a row each, in one texture
 FrameLike = ImageLike | moderngl.Texture
-
-
-class Stages(NamedTuple):
-    """What a backend and the subpixel fit give, ahead of description."""
-
-    extrema: np.ndarray  # (n, 4): x, y, layer, octave
-    responses: np.ndarray  # (n,), signed
-    blocks: np.ndarray
-    offsets: np.ndarray
-    rings: np.ndarray
-    xy: np.ndarray
-    sigma: np.ndarray
 
 
 class Detector(Closing):
@@ -61,11 +51,16 @@ class Detector(Closing):
             raise ArFeaturesError(f"max_features must be a whole number from 1 to {MAX_FEATURES}, not {max_features!r}")
         if shaders not in (None, "fragment", "compute"):
             raise ArFeaturesError(f"shaders must be 'fragment' or 'compute', not {shaders!r}")
-        self.backend = choose(backend, ctx)
         self.max_features, self.ctx, self.color, self.bottom_up = int(max_features), ctx, color, bottom_up
-        self._passes: Backend = CpuBackend() if self.backend == "cpu" else GlBackend(self.max_features, ctx, shaders)
+        self._passes = _open_backend(backend, self.max_features, ctx, shaders)
+        self.backend = "gl" if isinstance(self._passes, GlBackend) else "cpu"
+        self._spare = CpuBackend() if backend == "auto" and ctx is None else None  # for frames too large for the GPU
         self._lock = threading.RLock()  # one pyramid serves every call
         self._close_with(self._passes.close, when_collected=ctx is None)
+
+    def close(self) -> None:
+        with self._lock:
+            super().close()
 
     def detect(self, image: FrameLike, mask: np.ndarray | None = None) -> Features:
         """The image's features; with a `mask` of the same size, only those where it is not zero."""
@@ -83,16 +78,16 @@ class Detector(Closing):
         """Detect, and give every stage as arrays. This reads the whole pyramid back."""
         frame = self._grey_frame(image)
         with self._lock:
-            stages = self.run_stages(frame, mask)
-            gaussians, differences = self._passes.pyramid()
+            found = self.run_stages(frame, mask)
+            gaussians, differences = self._last.pyramid()
         return Inspection(
             gaussians,
             differences,
-            stages.extrema.astype(int),
-            (stages.blocks + stages.responses[:, None]).reshape(-1, 3, 3, 3),
-            stages.offsets.T,
-            stages.rings.reshape(-1, len(layout.RING_RADII), layout.SPOKES),
-            _describe(stages, frame),
+            found.extrema.astype(int),
+            (found.blocks + found.responses[:, None]).reshape(-1, 3, 3, 3),
+            found.offsets.T,
+            found.rings.reshape(-1, len(layout.RING_RADII), layout.SPOKES),
+            _describe(found, frame),
             localization_source(len(gaussians)),
         )
 
@@ -134,7 +129,7 @@ class Detector(Closing):
         """The image as the passes take it: a texture of the host's context, or an 8-bit array."""
         self._check_open()
         if not isinstance(image, moderngl.Texture):
-            return images.load(image, self.color, to_srgb=False)
+            return pictures.load(image, self.color, to_srgb=False)
         if image.ctx is not self.ctx:
             raise ArFeaturesError("a texture can only be read in its own context: pass that context as ctx=")
         if image.samples or image.depth or image.dtype[0] in "iu":
@@ -150,21 +145,13 @@ class Detector(Closing):
         sampling = Sampling(size, self._to_rows(frame), value_range=(0.0, 255.0))
         with self._lock:
             self._check_open()
-            return self._passes.run(
-                lambda: self._stages(frame, sampling, octaves, None if mask is None else np.asarray(mask))
+            passes = self._passes
+            if self._spare and isinstance(passes, GlBackend) and max(pyramid_size(octaves)) > passes.max_side:
+                passes = self._spare
+            self._last = passes
+            return stages.run(
+                passes, frame, sampling, octaves, self.max_features, None if mask is None else np.asarray(mask)
             )
-
-    def _stages(self, frame: Frame, sampling: Sampling, octaves: layout.Layout, mask: np.ndarray | None) -> Stages:
-        listed = select(self._passes.extrema(frame, sampling, octaves), octaves, self.max_features, mask)
-        extrema, responses = listed[:, :4].copy(), listed[:, 4].copy()
-        blocks = self._passes.localize(listed) if len(listed) else np.empty((0, 27), np.float32)
-        offsets = subpixel.refine(blocks, responses)
-        listed[:, :2] += offsets[:2].T
-        listed[:, 4] = layout.level_sigma(listed[:, 2] + offsets[2] + 0.5)  # a layer lies between two levels
-        listed[:, 5] = 1 / (layout.PATCH_CONTRAST * responses)  # its sign makes every blob look bright
-        rings = self._passes.patches(listed) if len(listed) else np.empty((0, layout.PATCH_SAMPLES), np.uint8)
-        step = np.exp2(listed[:, 3])
-        return Stages(extrema, responses, blocks, offsets, rings, listed[:, :2] * step[:, None], listed[:, 4] * step)
 
     def _grey_frame(self, image: FrameLike) -> Frame:
         frame = self.read(image)
@@ -180,12 +167,32 @@ class Detector(Closing):
         return self._passes
 
 
+def _open_backend(name: BackendName, capacity: int, ctx: moderngl.Context | None, form: Form | None) -> Backend:
+    """OpenGL only if its driver passes the self-check. Otherwise "auto" takes the CPU, and says so."""
+    if choose(name, ctx) == "cpu":
+        return CpuBackend()
+    may_fall_back = name == "auto" and ctx is None
+    try:
+        passes = GlBackend(capacity, ctx, form)
+        if fault := selfcheck.fault_of(passes, recall=may_fall_back):
+            passes.close()
+            raise BackendError(f"this driver ({passes.driver}) failed its check: {fault}")
+    except BackendError as error:
+        if not may_fall_back:
+            raise
+        warnings.warn(
+            f"using the CPU, because {error}. `arfeatures info` checks it again", RuntimeWarning, stacklevel=3
+        )
+        return CpuBackend()
+    return passes
+
+
 def size_of(frame: Frame) -> Size:
     return images.size_of(frame) if isinstance(frame, np.ndarray) else frame.size
 
 
-def _describe(stages: Stages, frame: Frame) -> Features:
-    angles, descriptors = describe(stages.rings)
-    descriptors *= np.sign(stages.responses)[:, None]  # a dark blob never matches a bright one
+def _describe(found: Stages, frame: Frame) -> Features:
+    angles, descriptors = describe(found.rings)
+    descriptors *= np.sign(found.responses)[:, None]  # a dark blob never matches a bright one
     image = frame if isinstance(frame, np.ndarray) else None
-    return Features(stages.xy, 2 * stages.sigma, np.degrees(angles) % 360, np.abs(stages.responses), descriptors, image)
+    return Features(found.xy, 2 * found.sigma, np.degrees(angles) % 360, np.abs(found.responses), descriptors, image)

@@ -14,10 +14,10 @@ from arfeatures.detect.backend import KEPT_PYRAMIDS, Frame, T
 from arfeatures.detect.gl_pyramid import GlPyramid
 from arfeatures.detect.layout import PATCH_SAMPLES, QUAD, Layout
 from arfeatures.detect.region import Sampling
-from arfeatures.errors import ArFeaturesError
 from arfeatures.gl.context import Device
 from arfeatures.gl.programs import Form, Kernels
-from arfeatures.gl.surface import Shelf, Surface
+from arfeatures.gl.srgb import is_srgb
+from arfeatures.gl.surface import Shelf, Surface, check_size
 
 P = ParamSpec("P")
 
@@ -37,12 +37,19 @@ class GlBackend:
         self._pyramids: Shelf[GlPyramid] = Shelf(KEPT_PYRAMIDS)
         self._uploads: Shelf[moderngl.Texture] = Shelf(KEPT_PYRAMIDS)
         self._outputs: Shelf[Surface] = Shelf(KEPT_PYRAMIDS)
-        self._allocate(capacity, form)
+        self.capacity = capacity
+        try:
+            self._allocate(capacity, form)
+        except BaseException:
+            self.device.close(lambda: None)
+            raise
 
     @_on_device
     def _allocate(self, capacity: int, form: Form | None) -> None:
         self.kernels = Kernels(self.ctx, form)
-        self._max_side = self.ctx.info["GL_MAX_TEXTURE_SIZE"]
+        info = self.ctx.info
+        self.driver = f"{info['GL_RENDERER']}, OpenGL {info['GL_VERSION']}, {self.kernels.form} shaders"
+        self.max_side = info["GL_MAX_TEXTURE_SIZE"]
         self._list = Surface(self.ctx, (2, capacity))
         self._blocks = Surface(self.ctx, (-(-27 // QUAD), capacity), dtype="f2")
         self._rings = Surface(self.ctx, (PATCH_SAMPLES // QUAD, capacity), dtype="f1")
@@ -114,8 +121,10 @@ class GlBackend:
             channels = "rrr" if sampling.grey else "bgr"
         else:
             texture, channels = frame, "rrr" if frame.components < 3 else "rgb"
-        aligned = sampling.aligned
-        self.kernels.get("ingest", output=layout, channels=channels, border=sampling.border, aligned=aligned)(
+        aligned, srgb = sampling.aligned, texture is frame and is_srgb(texture)
+        self.kernels.get(
+            "ingest", output=layout, channels=channels, border=sampling.border, aligned=aligned, srgb=srgb
+        )(
             output,
             frame=texture,
             to_frame=tuple(sampling.to_frame.T.flat),
@@ -125,8 +134,7 @@ class GlBackend:
 
     def _upload(self, pixels: np.ndarray) -> moderngl.Texture:
         size, components = images.size_of(pixels), 1 if pixels.ndim == 2 else 3
-        if max(size) > self._max_side:
-            raise ArFeaturesError(f"{size[0]}x{size[1]} is over this GPU's limit of {self._max_side} pixels a side")
+        check_size(self.ctx, size)
         texture = self._uploads.get(pixels.shape, lambda: self.ctx.texture(size, components))
         texture.write(pixels)
         return texture

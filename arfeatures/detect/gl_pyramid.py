@@ -9,7 +9,7 @@ import numpy as np
 from arfeatures.detect import layout as constants
 from arfeatures.detect.layout import BLURS, CELL_TABLE_WIDTH, LAYERS, LEVELS, RING_RADII, SCALES, SPOKES, Layout, Octave
 from arfeatures.gl.programs import Kernels, source
-from arfeatures.gl.surface import Surface
+from arfeatures.gl.surface import Surface, check_size
 
 
 def localization_source(octave_count: int) -> str:
@@ -17,10 +17,17 @@ def localization_source(octave_count: int) -> str:
     return source("localize", octave_count=octave_count, layer_count=LAYERS)
 
 
+def pyramid_size(layout: Layout) -> tuple[int, int]:
+    """Of the largest texture."""
+    return LEVELS * layout[0].quads, layout[0].height
+
+
 class GlPyramid:
     """Everything is allocated and compiled here, once. `passes` then turns `frame` into `cells`."""
 
     def __init__(self, kernels: Kernels, layout: Layout) -> None:
+        first = layout[0]
+        check_size(kernels.ctx, pyramid_size(layout), f"the pyramid of a {first.width}x{first.height} frame")
         self.layout = layout
         self._kernels = kernels
         self._surfaces: list[Surface] = []

@@ -8,7 +8,6 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -16,9 +15,11 @@ import moderngl
 
 from arfeatures.errors import ArFeaturesError, BackendError
 from arfeatures.gl.surface import Surface
+from arfeatures.workers import Workers
 
 T = TypeVar("T")
 
+BASELINE_VERSION, COMPUTE_VERSION = 330, 430
 MAX_EGL_DEVICES = 16
 TEXTURE_UNITS = 7  # that our programs use, at most
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software", "gdi generic", "basic render")
@@ -51,7 +52,7 @@ _probes: dict[int, Driver | str] = {}  # by process id: the best driver, or why 
 def best_driver() -> Driver:
     """The first hardware driver, else a software one. Raises `BackendError` when there is neither."""
     if not _probes:
-        with ThreadPoolExecutor(1) as thread:  # leaves the caller's current context alone
+        with contextlib.closing(Workers("arfeatures-probe")) as thread:  # leaves the caller's current context alone
             _probes[os.getpid()] = thread.submit(_probe).result()
     (found,) = _probes.values()
     if isinstance(found, str):
@@ -69,32 +70,42 @@ def _probe() -> Driver | str:
     software, reasons = None, []
     for settings in itertools.chain(egl, [{}]):
         try:
-            ctx = _create(settings)
+            driver = _try(settings | {"require": BASELINE_VERSION})
         except Exception as error:  # glcontext raises plain Exception
             reasons.append(" ".join(str(error).split()))
             continue
-        driver = Driver(ctx.info["GL_RENDERER"], ctx.version_code, settings)
-        _destroy(ctx)
+        # Some drivers give exactly the version asked for. One that gave more has given its best, and must not be
+        # asked again: macOS would open another 4.1 context, which moderngl refuses and never frees.
+        if driver.version == BASELINE_VERSION:
+            with contextlib.suppress(Exception):
+                driver = _try(settings | {"require": COMPUTE_VERSION})
         if driver.hardware:
             return driver
         software = software or driver
     return software or reasons[0]
 
 
+def _try(settings: dict[str, Any]) -> Driver:
+    ctx = _create(settings)
+    driver = Driver(ctx.info["GL_RENDERER"], ctx.version_code, settings)
+    _destroy(ctx)
+    return driver
+
+
 def _create(settings: dict[str, Any]) -> moderngl.Context:
     store = moderngl._store  # type: ignore[attr-defined]
     default = store.default_context
     try:
-        for version in (430, 410):  # some drivers give exactly what is asked for
-            with contextlib.suppress(Exception):
-                return moderngl.create_context(version, standalone=True, **_libraries(settings), **settings)
-        return moderngl.create_context(330, standalone=True, **_libraries(settings), **settings)
+        return moderngl.create_context(standalone=True, **_libraries(settings), **settings)
     finally:
         store.default_context = default  # moderngl.get_context() must keep giving the host's
 
 
 def _destroy(ctx: moderngl.Context) -> None:
-    ctx.__exit__(None, None, None)  # drivers put off freeing a context that is still current
+    # EGL puts off freeing a context that is still current, and only leaving it makes it not so. The other systems
+    # leave to whatever they noted on entering, which is garbage if they never entered.
+    with ctx:
+        pass
     ctx.release()
 
 
@@ -102,7 +113,7 @@ def _libraries(settings: dict[str, Any]) -> dict[str, Any]:
     """Naming the libraries spares glcontext two runs of ldconfig for every attempt."""
     if sys.platform != "linux":
         return {}
-    return {"libgl": "libGL.so.1"} | ({"libegl": "libEGL.so.1"} if settings else {"libx11": "libX11.so.6"})
+    return {"libgl": "libGL.so.1"} | ({"libegl": "libEGL.so.1"} if "backend" in settings else {"libx11": "libX11.so.6"})
 
 
 class Device:
@@ -113,7 +124,7 @@ class Device:
     """
 
     def __init__(self, host: moderngl.Context | None = None) -> None:
-        self._thread: ThreadPoolExecutor | None = None
+        self._thread: Workers | None = None
         self._pid = os.getpid()
         self._working: int | None = None
         if host is not None:
@@ -128,8 +139,11 @@ class Device:
                 "use the 'spawn' start method, or the 'cpu' backend"
             )
         settings = best_driver().settings
-        self._thread = ThreadPoolExecutor(1, "arfeatures-gl")
-        self.ctx = self._thread.submit(_create, settings).result()
+        self._thread = Workers("arfeatures-gl")
+        try:
+            self.ctx = self._thread.submit(_create, settings).result()
+        except Exception as error:
+            raise BackendError(f"an OpenGL context could not be opened: {error}") from error
 
     def run(self, work: Callable[..., T], *arguments: Any) -> T:
         """`work(*arguments)` with the context current."""
@@ -150,11 +164,8 @@ class Device:
             self.run(release_objects)
             self._stand_in.release()
             return
-        try:
-            steps = [self._thread.submit(self._work, release_objects, ()), self._thread.submit(_destroy, self.ctx)]
-        except RuntimeError:  # Python is exiting: the thread has stopped, and the context goes with the process
-            return
-        self._thread.shutdown()
+        steps = [self._thread.submit(self._work, release_objects, ()), self._thread.submit(_destroy, self.ctx)]
+        self._thread.close()
         for step in steps:
             step.result()
 
@@ -162,6 +173,8 @@ class Device:
         self._working = threading.get_ident()  # calls made from within need no second hand-over
         try:
             return work(*arguments)
+        except moderngl.Error as error:
+            raise BackendError(f"the OpenGL driver failed: {' '.join(str(error).split())}") from error
         finally:
             self._working = None
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import moderngl
 
 from arfeatures.errors import BackendError
-from arfeatures.gl.context import is_hardware
+from arfeatures.gl.context import COMPUTE_VERSION, is_hardware
 from arfeatures.gl.surface import Surface
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 Form: TypeAlias = Literal["fragment", "compute"]
 Rectangle: TypeAlias = tuple[int, int, int, int]  # left, top, width, height
 
-COMPUTE_VERSION = 430
 WORK_GROUP = (16, 8)  # texels
 
 

@@ -8,13 +8,21 @@ from typing import Generic, Protocol, TypeVar
 import moderngl
 import numpy as np
 
+from arfeatures.errors import BackendError
+
 _NUMPY_TYPES = {"f1": np.uint8, "f2": np.float16, "f4": np.float32}
+
+
+def check_size(ctx: moderngl.Context, size: tuple[int, int], purpose: str = "an image") -> None:
+    if max(size) > (limit := ctx.info["GL_MAX_TEXTURE_SIZE"]):
+        raise BackendError(f"{purpose} needs a texture of {size[0]}x{size[1]}, over this GPU's limit of {limit} a side")
 
 
 class Surface:
     """A texture with its framebuffer. `dtype` is moderngl's: f1, f2 or f4."""
 
     def __init__(self, ctx: moderngl.Context, size: tuple[int, int], components: int = 4, dtype: str = "f4") -> None:
+        check_size(ctx, size)
         self.size, self.components, self.dtype = size, components, dtype
         self.texture = ctx.texture(size, components, dtype=dtype)
         self.texture.filter = moderngl.NEAREST, moderngl.NEAREST

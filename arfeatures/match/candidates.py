@@ -11,12 +11,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from arfeatures.catalogue.target import Target
+from arfeatures.catalogue.views import FEATURE, POSITION_SCALE
 from arfeatures.match import robust
 from arfeatures.match.index import Index
 from arfeatures.match.plane import stepped
 from arfeatures.native import helper, jit
-from arfeatures.targets.target import Target
-from arfeatures.targets.views import FEATURE, POSITION_SCALE
 
 MIN_SIMILARITY = 0.6
 SURE_SIMILARITY = 0.9

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from arfeatures import geometry
+from arfeatures.catalogue.target import Target
+from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.match import candidates as columns
 from arfeatures.match.align import align
 from arfeatures.match.alignment import Alignment
@@ -18,8 +20,6 @@ from arfeatures.match.frame import FramePyramid
 from arfeatures.match.lookalikes import Family
 from arfeatures.match.patterns import best_repeat
 from arfeatures.match.template import Template
-from arfeatures.targets.target import Target
-from arfeatures.targets.target_set import TargetSet
 
 MIN_VOTES = 0.1
 STRONG_VOTES = 2.5  # guesses this well supported are always tried

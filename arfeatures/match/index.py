@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from arfeatures.catalogue.views import DESCRIPTOR_SCALE
 from arfeatures.detect.describe import DESCRIPTOR_LENGTH
 from arfeatures.native import helper, in_bands, jit
-from arfeatures.targets.views import DESCRIPTOR_SCALE
 
 BLOCK = 64  # descriptors scored at once, stored a dimension to a row; also the leaves of a branch
 LEAF = 128  # descriptors, on average

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from arfeatures import geometry, images
+from arfeatures.catalogue.picture import band_pass
+from arfeatures.catalogue.views import to_units
 from arfeatures.match.align import align
 from arfeatures.match.alignment import Alignment
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import project_grid
 from arfeatures.match.template import Template
-from arfeatures.targets.picture import band_pass
-from arfeatures.targets.views import to_units
 
 SIDES = (32, 48, 72, 108, 160, 224)  # pixels along the long side at which pictures may be compared
 SHARPNESS = 0.8  # compared pixels per frame pixel, at most

@@ -57,7 +57,6 @@ def start_from(information: np.ndarray, system: np.ndarray) -> None:
             system[row, column] = information[row, column] if column < 8 else 1.0 * (column == 9 + row)
 
 
-@jit
 def fit(
     observations: np.ndarray, guide: np.ndarray, prior: np.ndarray, support: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -66,6 +65,21 @@ def fit(
     `guide` and `prior` are information about the step being 0. The guide only steers the random draws, so it may
     come from these same pixels; the prior enters the result.
     """
+    results = np.empty(8), np.empty((8, 8)), np.empty((8, 8))
+    _fit(observations, guide, prior, support, *results)
+    return results
+
+
+@jit
+def _fit(
+    observations: np.ndarray,
+    guide: np.ndarray,
+    prior: np.ndarray,
+    support: np.ndarray,
+    step: np.ndarray,
+    information: np.ndarray,
+    covariance: np.ndarray,
+) -> None:
     count = len(observations)
     trial, best, full = np.empty((8, 9)), np.empty((8, 9)), np.empty((8, 17))
     best_score, state, trust, improved = -1.0, 12345, 0.0, False
@@ -92,7 +106,6 @@ def fit(
         if best_score > CLEAR_MAJORITY * trust:
             break
 
-    information, covariance, step = np.empty((8, 8)), np.empty((8, 8)), np.empty(8)
     noise, last_total = 1e3, 0.0
     for _ in range(MAX_REWEIGHTINGS):
         start_from(prior, full)
@@ -119,4 +132,3 @@ def fit(
             covariance[row, column] = full[row, 9 + column]
     for i in range(count):
         support[i] = observations[i, TRUST] * max(0.0, 1 - _misfit(observations[i], best))
-    return step, information, covariance

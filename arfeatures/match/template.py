@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from arfeatures import images
+from arfeatures.catalogue.repeats import find_repeats
+from arfeatures.catalogue.target import Target
+from arfeatures.catalogue.views import to_units
 from arfeatures.native import jit
-from arfeatures.targets.repeats import find_repeats
-from arfeatures.targets.target import Target
-from arfeatures.targets.views import to_units
 
 MIN_LEVEL_SIDE = 8  # pixels
 ANCHOR_STEP = 4  # pixels; an anchor's patch is two steps wide

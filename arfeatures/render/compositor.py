@@ -16,12 +16,15 @@ from arfeatures.closing import Closing
 from arfeatures.detect.detector import Detector, FrameLike
 from arfeatures.errors import ArFeaturesError
 from arfeatures.gl.context import Device
-from arfeatures.images import ImageLike
-from arfeatures.render.content import MODEL_SUFFIXES, Model, Playback, sheet, to_bgra
+from arfeatures.io import pictures
+from arfeatures.io.pictures import ImageLike
+from arfeatures.io.video import NOMINAL_INTERVAL
+from arfeatures.names import as_listed
+from arfeatures.render.content import MODEL_SUFFIXES, Model, Playback, sheet
 from arfeatures.render.occlusion import occlusion_mask
-from arfeatures.render.stage import Prop, Stage
+from arfeatures.render.props import Prop
+from arfeatures.render.stage import Stage
 from arfeatures.track.track import Track
-from arfeatures.video import NOMINAL_INTERVAL
 
 T = TypeVar("T")
 Occlusion: TypeAlias = np.ndarray | moderngl.Texture | Literal["auto"] | None
@@ -57,14 +60,14 @@ class Compositor(Closing):
         """
         self._check_open()
         playback = None
-        if isinstance(content, str | os.PathLike) and (suffix := Path(content).suffix.lower()) not in images.SUFFIXES:
+        if isinstance(content, str | os.PathLike) and (suffix := Path(content).suffix.lower()) not in pictures.SUFFIXES:
             if suffix in MODEL_SUFFIXES:
                 content = Model(content)
             else:
                 playback = Playback(Path(content))
                 content = playback.frame
         meshes = (
-            [] if content is None else content.meshes if isinstance(content, Model) else [sheet(images.load(content))]
+            [] if content is None else content.meshes if isinstance(content, Model) else [sheet(pictures.load(content))]
         )
         with self._lock:
             self._device.run(self._stage.set_prop, on, meshes, isinstance(content, Model))
@@ -125,13 +128,14 @@ class Compositor(Closing):
         mask = None if occlusion is None else self._texture_reader.read(occlusion)
         if isinstance(mask, np.ndarray):
             mask = images.to_mask(mask)
-        background = to_bgra(frame) if isinstance(frame, np.ndarray) else frame
+        background = images.to_bgra(frame) if isinstance(frame, np.ndarray) else frame
 
         def paint() -> T:
             self._time = self._time + NOMINAL_INTERVAL if timestamp is None else timestamp
             placed: list[tuple[Track, Prop]] = []
             for track in tracks:
-                key = track.name if track.name in self._stage.props else None
+                name = as_listed(track.name, self._stage.props)
+                key = name if name in self._stage.props else None
                 if prop := self._stage.props.get(key):
                     if key in self._playing:
                         prop.show(self._playing[key].frame_at(self._time))

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from arfeatures import geometry, images
+from arfeatures.catalogue.quality import Quality
+from arfeatures.catalogue.target import Target
+from arfeatures.catalogue.views import POSITION_SCALE, to_units
 from arfeatures.detect.features import Features, Inspection
 from arfeatures.render.draw import GREEN, ORANGE, draw_text
-from arfeatures.targets.quality import Quality
-from arfeatures.targets.target import Target
-from arfeatures.targets.views import POSITION_SCALE, to_units
 
 PANEL_SIDE = 480  # pixels
 MAX_FIGURE_SIDE = 1000  # pixels

@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 
 from arfeatures import images
+from arfeatures.catalogue.target import Target
+from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.detect.features import Features, Inspection
 from arfeatures.render import figures
-from arfeatures.targets.target import Target
-from arfeatures.targets.target_set import TargetSet
 from arfeatures.track.track import Track
 
 THUMBNAIL_SIDE = 72  # pixels

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from arfeatures import geometry, images
+from arfeatures.catalogue.target import Target
 from arfeatures.detect.detector import Detector, FrameLike, size_of
-from arfeatures.targets.target import Target
 from arfeatures.track.track import Track
 
 SIDE = 128  # pixels along the long side at which the two are compared

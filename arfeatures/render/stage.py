@@ -14,46 +14,15 @@ from arfeatures.detect.backend import Frame
 from arfeatures.detect.detector import size_of
 from arfeatures.gl.context import is_hardware
 from arfeatures.gl.programs import source
-from arfeatures.gl.surface import Shelf, Surface
+from arfeatures.gl.srgb import is_srgb
+from arfeatures.gl.surface import Shelf, Surface, check_size
 from arfeatures.images import Size
-from arfeatures.render.content import Mesh, to_bgra
+from arfeatures.io.meshes import Mesh
+from arfeatures.render.props import Prop
 from arfeatures.track.track import Track
 
 SAMPLES = 4  # per pixel on a hardware GPU; in software they would cost several times the frame
 DEPTH_RANGE = 50.0  # factor nearer and farther than the targets that is drawn
-MAX_TEXTURE_SIDE = 4096  # pixels; larger content is reduced
-
-
-class Prop:
-    """One piece of content, uploaded."""
-
-    def __init__(self, ctx: moderngl.Context, program: moderngl.Program, meshes: Sequence[Mesh], solid: bool) -> None:
-        self.solid, self._shown = solid, None
-        self.parts = []
-        for mesh in meshes:
-            buffer = ctx.buffer(mesh.vertices)
-            triangles = ctx.vertex_array(program, [(buffer, "3f 3f 2f 4f", "position", "normal", "uv", "colour")])
-            size = images.size_of(mesh.texture)
-            texture = ctx.texture(images.scaled_size(size, min(1, MAX_TEXTURE_SIDE / max(size))), 4)
-            texture.repeat_x = texture.repeat_y = solid
-            self._write(texture, mesh.texture)
-            self.parts.append((triangles, texture, buffer))
-
-    def show(self, frame: Any) -> None:
-        if frame is not self._shown:
-            self._write(self.parts[0][1], to_bgra(frame))
-            self._shown = frame
-
-    @staticmethod
-    def _write(texture: moderngl.Texture, pixels: np.ndarray) -> None:
-        premultiplied = cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)  # so that hidden colours do not fringe
-        texture.write(images.resize(premultiplied, texture.size))
-        texture.build_mipmaps()
-
-    def release(self) -> None:
-        for part in self.parts:
-            for owned in part:
-                owned.release()
 
 
 class _Canvas:
@@ -78,7 +47,7 @@ class Stage:
         self._samples = min(SAMPLES, ctx.max_samples) if is_hardware(ctx.info["GL_RENDERER"]) else 0
         self._copy: Any = ctx.program(vertex_shader=source("cover_viewport"), fragment_shader=source("copy"))
         self._content: Any = ctx.program(
-            vertex_shader=source("content_vertex"), fragment_shader=source("content_fragment")
+            vertex_shader=source("content_vertex"), fragment_shader=source("content_fragment", bottom_up=bottom_up)
         )
         self._cover = ctx.vertex_array(self._copy, [])
         self._canvases: Shelf[_Canvas] = Shelf(1)
@@ -95,11 +64,13 @@ class Stage:
         ctx, size = self._ctx, size_of(frame)
         canvas = self._canvases.get(size, lambda: _Canvas(ctx, size, self._samples))
         self.result, uploaded = canvas.result, isinstance(frame, np.ndarray)
+        srgb = not isinstance(frame, np.ndarray) and is_srgb(frame)
+        ctx.enable_only(moderngl.NOTHING)
         canvas.framebuffer.use()
         canvas.framebuffer.clear()
-        self._fill(self._texture(frame), (0, 0, *size), flip=uploaded and self._bottom_up, swap=uploaded)
+        self._fill(self._texture(frame), (0, 0, *size), flip=uploaded and self._bottom_up, swap=uploaded, srgb=srgb)
         if placed:
-            self._draw_props(size, sorted(placed, key=lambda pair: -pair[0].pose.translation[2]), mask)
+            self._draw_props(canvas.framebuffer, sorted(placed, key=lambda pair: -pair[0].pose.translation[2]), mask)
         if self._samples:
             ctx.copy_framebuffer(self.result.framebuffer, canvas.framebuffer)
 
@@ -120,27 +91,33 @@ class Stage:
     def _texture(self, image: Frame) -> moderngl.Texture:
         if not isinstance(image, np.ndarray):
             return image
+        check_size(self._ctx, images.size_of(image))
         texture = self._uploads.get(
             image.shape, lambda: self._ctx.texture(images.size_of(image), 4 if image.ndim == 3 else 1)
         )
         texture.write(image)
         return texture
 
-    def _fill(self, texture: moderngl.Texture, viewport: Sequence[int], flip: bool, swap: bool) -> None:
+    def _fill(
+        self, texture: moderngl.Texture, viewport: Sequence[int], flip: bool, swap: bool, srgb: bool = False
+    ) -> None:
         texture.use(0)
         for name, value in {
             "viewport": tuple(viewport),
             "flip": flip,
             "swap": swap,
+            "srgb": srgb,
             "grey": texture.components < 3,
         }.items():
             self._copy[name].value = value
         self._cover.render(vertices=3)
 
-    def _draw_props(self, size: Size, placed: Sequence[tuple[Track, Prop]], mask: Frame | None) -> None:
+    def _draw_props(
+        self, framebuffer: moderngl.Framebuffer, placed: Sequence[tuple[Track, Prop]], mask: Frame | None
+    ) -> None:
         program, distances = self._content, [np.linalg.norm(track.pose.translation) for track, _ in placed]
         self._texture(np.zeros((1, 1), np.uint8) if mask is None else mask).use(1)
-        program["occlusion"], program["size"] = 1, size
+        program["occlusion"], program["size"] = 1, framebuffer.size
         program["flip_occlusion"] = self._bottom_up and isinstance(mask, np.ndarray)
         # Blending must leave the result opaque.
         self._ctx.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
@@ -153,9 +130,6 @@ class Stage:
             program["placement"] = tuple((track.placement * [*scale, 1]).T.flat)
             program["rotation"] = tuple(track.pose.rotation.T.flat)
             program["lens"] = [*track.camera.distortion, track.camera.lens[-1] or 1e6]
-            program["lit"] = prop.solid
             self._ctx.enable_only(moderngl.BLEND | (moderngl.DEPTH_TEST if prop.solid else 0))
-            for triangles, texture, _ in prop.parts:
-                texture.use(0)
-                triangles.render()
+            prop.draw(framebuffer, track.placement)
         self._ctx.blend_func = moderngl.DEFAULT_BLENDING  # moderngl cannot say what the host had

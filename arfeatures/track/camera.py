@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import os
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,19 +13,14 @@ from numpy.typing import ArrayLike
 from arfeatures import geometry
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Size
+from arfeatures.io import calibration
+from arfeatures.io.files import named_errors
 from arfeatures.match.plane import PINHOLE, inverse
 
 ASPECT_TOLERANCE = 0.02  # relative; video modes round their sizes
-MAX_CALIBRATION_BYTES = 50_000_000  # OpenCV's tools may save every corner they found
+MAX_DECENTRING = 0.2  # of the frame: a principal point further from its middle belongs to another size
 MAX_RADIUS = 5.0  # focal lengths from the axis, beyond any lens that this model describes
 _UNDISTORTION = (cv2.TERM_CRITERIA_COUNT, 20, 0)
-_KEYS = {  # as OpenCV's samples, its calibration tool and ROS name them
-    "matrix": ("camera_matrix", "cameraMatrix", "Camera_Matrix", "K"),
-    "distortion": ("distortion_coefficients", "dist_coeffs", "distCoeffs", "Distortion_Coefficients", "D"),
-    "width": ("image_width", "image_Width"),
-    "height": ("image_height", "image_Height"),
-    "size": ("cameraResolution", "image_size", "imageSize"),
-}
 
 
 class Camera:
@@ -64,31 +58,21 @@ class Camera:
         return cls(np.array([[pixels, 0, (size[0] - 1) / 2], [0, pixels, (size[1] - 1) / 2], [0, 0, 1]]), size)
 
     @classmethod
-    def load(cls, path: str | os.PathLike) -> Camera:
-        """From a YAML, XML or JSON file that OpenCV's calibration wrote."""
-        try:
-            if Path(path).stat().st_size > MAX_CALIBRATION_BYTES:
-                raise ArFeaturesError(f"over the limit of {MAX_CALIBRATION_BYTES // 10**6} MB")
-            text = Path(path).read_text("utf-8-sig").lstrip()
-            header = "" if text.startswith(("%YAML", "<", "{")) else "%YAML:1.0\n"  # ROS leaves it out
-            return cls._from_storage(cv2.FileStorage(header + text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY))
-        except (OSError, ArFeaturesError) as error:
-            raise ArFeaturesError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
-        except (cv2.error, SystemError, ValueError) as error:
-            raise ArFeaturesError(f"{path}: not a calibration file in OpenCV's YAML, XML or JSON") from error
-
-    @classmethod
-    def _from_storage(cls, storage: cv2.FileStorage) -> Camera:
-        matrix, distortion, width, height, size = (
-            next((_numbers(storage.getNode(key)) for key in keys if not storage.getNode(key).empty()), [])
-            for keys in _KEYS.values()
-        )
-        if len(matrix) != 9 or len(size := size or width + height) != 2:
-            raise ArFeaturesError("a calibration needs camera_matrix, image_width and image_height")
-        model = storage.getNode("distortion_model")
-        if any(_numbers(storage.getNode("fisheye_model"))) or (model.isString() and model.string() == "equidistant"):
-            raise ArFeaturesError("the fisheye model is not supported: undistort the frames first")
-        return cls(np.reshape(matrix, (3, 3)), (size[0], size[1]), distortion)  # type: ignore[arg-type]
+    def load(cls, path: str | os.PathLike, size: Size | None = None) -> Camera:
+        """From a calibration in YAML, JSON, XML or .npz. `size`, (width, height), serves a file that has none."""
+        with named_errors(path):
+            found = calibration.read(path)
+            if found.fisheye:
+                raise ArFeaturesError("the fisheye model is not supported: undistort the frames first")
+            if not (found.size or size):
+                raise ArFeaturesError("it has no image_width and image_height: add them, or pass size=(width, height)")
+            camera = cls(found.matrix, found.size or size, found.distortion)  # type: ignore[arg-type]
+            if not found.size and np.abs(camera.matrix[:2, 2] / camera.size - 0.5).max() > MAX_DECENTRING:
+                raise ArFeaturesError(
+                    f"it has no image_width and image_height, and its centre, {camera.matrix[:2, 2].round().tolist()}, "
+                    f"is not that of a {camera.size[0]}x{camera.size[1]} frame: add the size that it was made for"
+                )
+            return camera
 
     def scaled_to(self, size: Size) -> Camera:
         """The same lens at another resolution."""
@@ -151,14 +135,6 @@ class Camera:
         folds = np.flatnonzero(np.diff(bent) <= 0)
         limit = radii[max(folds[0], 1)] if len(folds) else MAX_RADIUS
         return np.array([*self.matrix.diagonal()[:2], *self.matrix[:2, 2], *self.distortion, limit**2])
-
-
-def _numbers(node: cv2.FileNode) -> list[float]:
-    if node.isMap():
-        return _numbers(node.getNode("data"))
-    if node.isSeq():
-        return [value for i in range(node.size()) for value in _numbers(node.at(i))]
-    return [node.real()] if node.isReal() or node.isInt() else []
 
 
 def _checked_size(size: Size) -> Size:

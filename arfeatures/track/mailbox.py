@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Generic, TypeVar
+
+from arfeatures.workers import Workers
 
 T = TypeVar("T")
 
@@ -17,27 +19,25 @@ class Mailbox(Generic[T]):
     """
 
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "arfeatures-tracker")
+        self._thread = Workers("arfeatures-tracker")
         self._lock = threading.Lock()
         self._job: Callable[[], T] | None = None
         self._futures: list[Future[T]] = []
-        self._worker: threading.Thread | None = None
 
     def post(self, job: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         with self._lock:
             if self._job is None:
-                self._thread.submit(self._run_newest)
+                self._thread.submit(self._run_newest)  # raises once closed
             self._job = job
             self._futures.append(future)
         return future
 
-    def close(self) -> None:
+    def close(self, wait: bool) -> None:
         """Finish what was posted. A job's own callback may call this too."""
-        self._thread.shutdown(wait=threading.current_thread() is not self._worker)
+        self._thread.close(wait)
 
     def _run_newest(self) -> None:
-        self._worker = threading.current_thread()
         with self._lock:
             job, posted, self._job, self._futures = self._job, self._futures, None, []
         futures = [future for future in posted if future.set_running_or_notify_cancel()]

@@ -6,7 +6,7 @@ import functools
 import math
 import threading
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from arfeatures.match.finder import VIDEO_PATIENCE, Finder, Sighting
 from arfeatures.match.frame import FramePyramid
 from arfeatures.match.plane import PINHOLE
 from arfeatures.track.camera import Camera
+from arfeatures.workers import Workers
 
 FEATURES = 1200
 MAX_PIXELS = 2_500_000  # a larger frame is halved for detection, though not for alignment
@@ -27,7 +28,7 @@ class Searcher:
         self._detector, self._home = detector, threading.current_thread()
         # A host's context is current in the host's thread alone, so `Tracker.submit` needs a detector of its own.
         self._detached = functools.cache(lambda: Detector("auto", FEATURES))
-        self._thread = ThreadPoolExecutor(1, "arfeatures-search")
+        self._thread = Workers("arfeatures-search")
 
     def search(
         self,
@@ -49,7 +50,7 @@ class Searcher:
         return self._thread.submit(finder.search, self._sight(frame, camera), frame, known, VIDEO_PATIENCE)
 
     def close(self) -> None:
-        self._thread.shutdown()
+        self._thread.close()
         self._detector.close()
         if self._detached.cache_info().currsize:
             self._detached().close()

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from arfeatures.catalogue.target import Target
 from arfeatures.displayable import Displayable
-from arfeatures.targets.target import Target
 from arfeatures.track.camera import Camera
 from arfeatures.track.pose import Pose
 

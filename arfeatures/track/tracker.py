@@ -14,16 +14,17 @@ from concurrent.futures import Future
 import moderngl
 import numpy as np
 
+from arfeatures.catalogue.target import Target
+from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.closing import Closing
 from arfeatures.detect.backend import BackendName
 from arfeatures.detect.detector import Detector, FrameLike
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Color, Size, size_of, to_grey
+from arfeatures.io.video import NOMINAL_INTERVAL
 from arfeatures.match.belief import without_overlaps
 from arfeatures.match.finder import STILL_PATIENCE, Finder
 from arfeatures.match.frame import FramePyramid
-from arfeatures.targets.target import Target
-from arfeatures.targets.target_set import TargetSet
 from arfeatures.track.camera import Camera
 from arfeatures.track.focal import FocalEstimator
 from arfeatures.track.mailbox import Mailbox
@@ -31,7 +32,6 @@ from arfeatures.track.search import FEATURES, Searcher
 from arfeatures.track.session import Session
 from arfeatures.track.steady import Steadier
 from arfeatures.track.track import Track
-from arfeatures.video import NOMINAL_INTERVAL
 
 MIN_INTERVAL = 1e-3  # seconds
 
@@ -69,6 +69,7 @@ class Tracker(Closing):
         self._lock, self._identities = threading.RLock(), itertools.count(1)
         self._editing = threading.Lock()  # apart from the other, so that frames do not wait for a new index
         self._reported: dict[int, Track] = {}
+        self._announcing: int | None = None  # the thread that is in a callback
         self._start_over()
         self._close_with(self._searcher.close)
 
@@ -133,7 +134,8 @@ class Tracker(Closing):
             self._announce([])
 
     def close(self) -> None:
-        self._mailbox.close()
+        # The frame that waits cannot run before a callback returns, so a callback must not wait for it.
+        self._mailbox.close(wait=self._announcing != threading.get_ident())
         with self._lock:
             super().close()
 
@@ -181,11 +183,21 @@ class Tracker(Closing):
         return camera
 
     def _announce(self, tracks: list[Track]) -> None:
-        before, self._reported = self._reported, {track.id: track for track in tracks}
-        for callback, these, those in ((self.on_lost, before, self._reported), (self.on_found, self._reported, before)):
-            for identity, track in these.items():
-                if callback and identity not in those:
-                    callback(track)
+        """Each event is noted as it is sent, so that they stay paired even if a callback raises or resets."""
+        current, outer, session = {track.id: track for track in tracks}, self._announcing, self._session
+        self._announcing = threading.get_ident()
+        try:
+            for identity in [identity for identity in self._reported if identity not in current]:
+                if (last := self._reported.pop(identity, None)) and self.on_lost:
+                    self.on_lost(last)
+            for identity, track in current.items():
+                if session is not self._session:
+                    break
+                is_new, self._reported[identity] = identity not in self._reported, track
+                if is_new and self.on_found:
+                    self.on_found(track)
+        finally:
+            self._announcing = outer
 
 
 def _as_set(targets: TargetSet | Target) -> TargetSet:

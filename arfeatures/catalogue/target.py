@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from arfeatures.catalogue.picture import Picture
+from arfeatures.catalogue.quality import Quality, rate
 from arfeatures.displayable import Displayable
-from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Size
-from arfeatures.targets.picture import Picture
-from arfeatures.targets.quality import Quality, rate
 
-MAX_TARGETS = 20_000
 MAX_NAME_LENGTH = 1000  # characters
 
 
@@ -41,8 +39,3 @@ class Target(Displayable):
     @functools.cached_property
     def quality(self) -> Quality:
         return rate(self.picture, self.size)
-
-
-def check_count(count: int) -> None:
-    if count > MAX_TARGETS:
-        raise ArFeaturesError(f"{count} targets are over the limit of {MAX_TARGETS}")

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from arfeatures import images
+from arfeatures.catalogue.picture import Picture
+from arfeatures.catalogue.repeats import REPETITIVE, find_repeats
 from arfeatures.images import Size
-from arfeatures.targets.picture import Picture
-from arfeatures.targets.repeats import REPETITIVE, find_repeats
 
 SIDES = (20, 40, 160)  # pixels: sides of squares with the picture's area, as seen from far to near
 SIDE_WEIGHTS = (0.55, 0.3, 0.15)  # bold shapes are what outlasts distance, blur and noise

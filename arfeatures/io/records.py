@@ -12,6 +12,7 @@ import msgpack
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import MAX_PIXELS, Size
 
+MAX_TARGETS = 20_000
 MAX_FILE_BYTES = 8_000_000_000
 MAX_RECORD_BYTES = 32_000_000  # one target
 MAX_LIST_LENGTH = 100_000
@@ -55,6 +56,11 @@ def size(record: Any, max_side: int = MAX_PIXELS) -> Size:
     if max(width, height) > max_side or width * height > MAX_PIXELS:
         raise ArFeaturesError(f"a picture of {width}x{height} pixels is over the limit")
     return width, height
+
+
+def check_count(count: int) -> None:
+    if count > MAX_TARGETS:
+        raise ArFeaturesError(f"{count} targets are over the limit of {MAX_TARGETS}")
 
 
 def check_file_size(length: int) -> None:

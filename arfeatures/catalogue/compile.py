@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import numbers
 import os
@@ -13,30 +14,33 @@ import warnings
 from collections.abc import Container, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from PIL import Image
 
 from arfeatures import images as imaging
+from arfeatures.catalogue.picture import MAX_SIDE, Picture, signature
+from arfeatures.catalogue.quality import Quality, is_blank, rate
+from arfeatures.catalogue.target import MAX_NAME_LENGTH, Target
+from arfeatures.catalogue.target_set import TargetSet
+from arfeatures.catalogue.views import DETECTOR_FEATURES, describe_views
 from arfeatures.detect.backend import BackendName, choose
 from arfeatures.detect.detector import Detector
 from arfeatures.errors import ArFeaturesError, BackendError
 from arfeatures.gl.context import forked_from_gl
-from arfeatures.images import Color, ImageLike, Size
+from arfeatures.images import Color, Size
+from arfeatures.io import folders, pictures
+from arfeatures.io.pictures import ImageLike
+from arfeatures.io.records import check_count
+from arfeatures.names import as_listed
 from arfeatures.progress import progress_bar
-from arfeatures.targets import picture as pictures
-from arfeatures.targets.picture import Picture
-from arfeatures.targets.quality import Quality, is_blank, rate
-from arfeatures.targets.target import MAX_NAME_LENGTH, Target, check_count
-from arfeatures.targets.target_set import TargetSet
-from arfeatures.targets.views import DETECTOR_FEATURES, describe_views
 
 MIN_FEATURES = 12
 TASK_PICTURES = 16  # at most, in one executor task: each task opens its own detector
 MIN_TASKS = 16  # so that few pictures still spread over the workers
 NAMED_PAIRS = 20  # look-alikes spelled out in the warning
 
+T = TypeVar("T")
 Sources = Mapping[str, ImageLike] | Iterable[str | os.PathLike] | str | os.PathLike
 
 
@@ -119,10 +123,10 @@ def compile_each(jobs: list[Job], backend: BackendName) -> Iterator[Target | str
 
 def read_picture(image: ImageLike, mask: ImageLike | None, color: Color) -> tuple[Picture, Size]:
     """The picture to keep, and the size of its source."""
-    pixels, size = imaging.load_reduced(image, color, pictures.MAX_SIDE)
+    pixels, size = pictures.load_reduced(image, color, MAX_SIDE)
     if mask is None:
         return Picture.encode(pixels), size
-    opacity = imaging.to_mask(imaging.load(mask))
+    opacity = imaging.to_mask(pictures.load(mask))
     if imaging.size_of(opacity) != size:
         raise ArFeaturesError(f"its mask is {imaging.size_of(opacity)} pixels, and its picture is {size}")
     return Picture.encode(pixels, opacity), size
@@ -133,7 +137,7 @@ def compile_picture(name: str, picture: Picture, size: Size, width: float, detec
     if len(features) < MIN_FEATURES or is_blank(picture):
         quality = rate(picture, size)
         raise ArFeaturesError(f"the picture is blank or nearly so (score {quality.score}). {' '.join(quality.advice)}")
-    return Target(name, size, width, picture, features, pictures.signature(picture.grey()))
+    return Target(name, size, width, picture, features, signature(picture.grey()))
 
 
 def _compile_all(jobs: list[Job], backend: BackendName) -> list[Target | str]:
@@ -144,7 +148,7 @@ def _compile_in_new_process(jobs: list[Job]) -> list[Target | str]:
     """A forked child cannot start OpenGL, and a pool's worker may not start a multiprocessing child."""
     script = (
         "import pickle, sys; sys.path[:], jobs = pickle.load(sys.stdin.buffer);"
-        "from arfeatures.targets.compile import _compile_all;"
+        "from arfeatures.catalogue.compile import _compile_all;"
         "pickle.dump(_compile_all(pickle.loads(jobs), 'gl'), sys.stdout.buffer)"
     )
     request = pickle.dumps((sys.path, pickle.dumps(jobs)))
@@ -167,33 +171,38 @@ def _jobs(
         if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_LENGTH:
             raise ArFeaturesError(f"a target's name is a string of 1 to {MAX_NAME_LENGTH} characters, not {name!r:.80}")
     sizes = check_widths(widths, named)
-    _check_names("masks", masks, named)
-    return [Job(name, image, sizes.get(name, 1.0), masks.get(name), color) for name, image in named.items()]
+    masks = {name: pictures.portable(mask) for name, mask in _by_target("masks", masks, named).items()}
+    return [
+        Job(name, pictures.portable(image), sizes.get(name, 1.0), masks.get(name), color)
+        for name, image in named.items()
+    ]
 
 
 def check_widths(widths: Mapping[str, float], names: Container[str]) -> dict[str, float]:
-    _check_names("widths", widths, names)
+    widths = _by_target("widths", widths, names)
     for name, width in widths.items():
         if not isinstance(width, numbers.Real) or not 0 < float(width) < math.inf:
             raise ArFeaturesError(f"the width of {name!r} must be a positive number, not {width!r}")
     return {name: float(width) for name, width in widths.items()}
 
 
-def _check_names(option: str, values: Mapping[str, object], names: Container[str]) -> None:
+def _by_target(option: str, values: Mapping[str, T], names: Container[str]) -> dict[str, T]:
     if not isinstance(values, Mapping):
         raise ArFeaturesError(f"{option} maps the names of targets to their {option}")
+    values = {as_listed(name, names): value for name, value in values.items()}
     if unknown := [name for name in values if name not in names]:
         raise ArFeaturesError(f"{option} names {unknown[0]!r}, which is not among the targets")
+    return values
 
 
-def by_stem(sources: Iterable[str | os.PathLike] | str | os.PathLike) -> dict[str, ImageLike]:
-    if isinstance(sources, str | os.PathLike | np.ndarray | Image.Image) or not isinstance(sources, Iterable):
+def by_stem(sources: Iterable[str | os.PathLike] | str | os.PathLike) -> dict[str, Path]:
+    if isinstance(sources, str | bytes | np.ndarray | io.IOBase) or not isinstance(sources, Iterable):
         sources = [sources]  # type: ignore[list-item]
-    named: dict[str, ImageLike] = {}
+    named: dict[str, Path] = {}
     for source in sources:
         if not isinstance(source, str | os.PathLike):
             raise ArFeaturesError(f"a {type(source).__name__} has no name: pass a mapping, such as {{'poster': image}}")
-        for path in imaging.files_in(Path(source)) if Path(source).is_dir() else [Path(source)]:
+        for path in folders.pictures_in(Path(source)) if Path(source).is_dir() else [Path(source)]:
             # macOS saves accents as separate characters, which a typed name would not match.
             name = unicodedata.normalize("NFC", os.fsencode(path.stem).decode(errors="replace"))
             if name in named:

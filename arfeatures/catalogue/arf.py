@@ -11,13 +11,14 @@ from typing import Any, BinaryIO
 import msgpack
 import numpy as np
 
+from arfeatures.catalogue import picture
+from arfeatures.catalogue.picture import SIGNATURE_SIDE, Picture
+from arfeatures.catalogue.target import MAX_NAME_LENGTH, Target
+from arfeatures.catalogue.views import FEATURE
 from arfeatures.errors import ArFeaturesError
-from arfeatures.files import replacing
-from arfeatures.targets import picture, records
-from arfeatures.targets.picture import SIGNATURE_SIDE, Picture
-from arfeatures.targets.records import field, require
-from arfeatures.targets.target import MAX_NAME_LENGTH, Target, check_count
-from arfeatures.targets.views import FEATURE
+from arfeatures.io import records
+from arfeatures.io.files import replacing
+from arfeatures.io.records import check_count, field, require
 
 MAGIC = b"\x89ARF\r\n\x1a\n"
 VERSION = 1

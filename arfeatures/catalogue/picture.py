@@ -29,7 +29,7 @@ class Picture:
 
     @classmethod
     def encode(cls, pixels: np.ndarray, mask: np.ndarray | None = None) -> Picture:
-        """From a result of `images.load`, and a grey mask that is 0 outside the target."""
+        """From an 8-bit image, and a grey mask that is 0 outside the target."""
         size = images.scaled_size(images.size_of(pixels), min(1, MAX_SIDE / max(pixels.shape[:2])))
         if pixels.ndim == 3 and pixels.shape[2] == 4 and pixels[..., 3].min() < 255:
             alpha = pixels[..., 3]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from arfeatures.detect.subpixel import derivatives, quadratic_peak
+from arfeatures.quadratic import derivatives, quadratic_peak
 
 MAX_OCTAVES = 5
 MIN_OCTAVE_SIDE = 8  # pixels

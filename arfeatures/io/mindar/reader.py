@@ -1,46 +1,46 @@
-"""Reads .mind files. Each target is compiled anew from the picture that its entry embeds."""
+"""Reads the entries of .mind files, and the picture that each embeds."""
 
 from __future__ import annotations
 
-import dataclasses
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import msgpack
 import numpy as np
 
-from arfeatures.detect.backend import BackendName
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Size
-from arfeatures.mindar.features import WORDS
-from arfeatures.targets import records
-from arfeatures.targets.compile import compile_targets
-from arfeatures.targets.records import field, require
-from arfeatures.targets.target import check_count
-from arfeatures.targets.target_set import TargetSet
+from arfeatures.io import records
+from arfeatures.io.mindar.features import WORDS
+from arfeatures.io.records import check_count, field, require
 
 VERSION = 2
 MAX_ASPECT = 40
+START_BYTES = 16  # that `recognises` needs
 _STARTS = (b"\x82\xa1v", b"\x82\xa8dataList", b"\x81\xa8dataList")
+_UNVERSIONED = b"\xabtargetImage"  # the first key of the first entry, when a file was a bare list
+_OUTDATED = "this .mind file is outdated, and MindAR 1.2 refuses it too: compile its pictures again"
+
+
+class Entry(NamedTuple):
+    packed: bytes
+    picture: np.ndarray  # grey: the largest that it embeds
+    size: Size  # of its source
 
 
 def recognises(start: bytes) -> bool:
-    return any(start.startswith(known) or known.startswith(start) for known in _STARTS)
+    return _UNVERSIONED in start or any(start.startswith(known) or known.startswith(start) for known in _STARTS)
 
 
-def read(file: BinaryIO, file_size: int, backend: BackendName) -> TargetSet:
-    pictures, sizes = {}, {}
+def read(file: BinaryIO, file_size: int) -> list[Entry]:
+    if _UNVERSIONED in file.read(START_BYTES):
+        raise ArFeaturesError(_OUTDATED)
+    file.seek(0)
     with records.parsing():
-        entries = _entries(file, file_size)
-        for name, entry in entries.items():
-            pictures[name], sizes[name] = _picture(msgpack.unpackb(entry))
-    compiled = compile_targets(pictures, backend=backend) if pictures else TargetSet()
-    return TargetSet(
-        dataclasses.replace(compiled[name], size=sizes[name], mind_entry=entries[name]) for name in entries
-    )
+        return [Entry(packed, *_picture(msgpack.unpackb(packed))) for packed in _entries(file, file_size)]
 
 
-def _entries(file: BinaryIO, file_size: int) -> dict[str, bytes]:
-    """Each target's bytes, untouched, by its name."""
+def _entries(file: BinaryIO, file_size: int) -> list[bytes]:
+    """Each target's bytes, untouched."""
     body, version, edges = records.unpacker(file), None, []
     for _ in range(body.read_map_header()):
         key = body.unpack()
@@ -56,11 +56,13 @@ def _entries(file: BinaryIO, file_size: int) -> dict[str, bytes]:
                 body.skip()
                 edges.append(body.tell())
                 require(edges[-1] - edges[-2] <= records.MAX_RECORD_BYTES, "a target is over the size limit")
+    if version in (None, 1):
+        raise ArFeaturesError(_OUTDATED)
     if version != VERSION:
         raise ArFeaturesError(f"only version {VERSION} of .mind is supported, not {version!r:.20}: compile it again")
     require(edges and body.tell() == file_size, "it has no dataList, or bytes after it")
     file.seek(edges[0])
-    return {str(index): file.read(length) for index, length in enumerate(np.diff(edges).tolist())}
+    return [file.read(length) for length in np.diff(edges).tolist()]
 
 
 def _picture(entry: Any) -> tuple[np.ndarray, Size]:

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from arfeatures import geometry, images
-from arfeatures.targets.picture import band_pass
-from arfeatures.targets.views import to_units
+from arfeatures.catalogue.picture import band_pass
+from arfeatures.catalogue.views import to_units
 
 SIDE = 96  # pixels along the long side
 REPETITIVE = 0.45  # correlation

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from arfeatures import geometry, images
+from arfeatures.catalogue.picture import Picture
 from arfeatures.detect.detector import Detector
 from arfeatures.detect.features import Features
-from arfeatures.targets.picture import Picture
 
 DESCRIPTOR_SCALE = 127  # the length of a stored descriptor; a dot product of two fits 16 bits
 POSITION_SCALE = 32767  # stored steps in half of the picture's long side

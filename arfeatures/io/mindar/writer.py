@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import cv2
 import msgpack
 import numpy as np
 
-from arfeatures import geometry, images
+from arfeatures import images
 from arfeatures.errors import ArFeaturesError
-from arfeatures.files import replacing
-from arfeatures.mindar import features
-from arfeatures.mindar.clusters import cluster_tree
-from arfeatures.mindar.reader import MAX_ASPECT, VERSION
-from arfeatures.mindar.tracking_points import tracking_points
+from arfeatures.io.files import replacing
+from arfeatures.io.mindar import features
+from arfeatures.io.mindar.clusters import cluster_tree
+from arfeatures.io.mindar.reader import MAX_ASPECT, VERSION
+from arfeatures.io.mindar.tracking_points import tracking_points
 from arfeatures.progress import progress_bar
-from arfeatures.targets.target import Target
-from arfeatures.targets.target_set import TargetSet
 
 SMALLEST_KEYFRAME = 100  # pixels along the short side
 KEYFRAMES_PER_OCTAVE = 3
@@ -30,21 +29,31 @@ TRACKER_SHIFT = -0.5  # pixels
 MIN_TRACKING_POINTS = 4  # with fewer, MindAR drops the target at once
 
 
-def write(targets: TargetSet, path: str | os.PathLike) -> None:
+class Artwork(NamedTuple):
+    """A target to describe in MindAR's way."""
+
+    name: str
+    size: images.Size  # of its source
+    bgr: np.ndarray
+    opacity: np.ndarray | None
+
+
+def write(targets: Iterable[Artwork | bytes], count: int, path: str | os.PathLike) -> None:
+    """Bytes are an entry from another .mind file."""
     packer = msgpack.Packer()
     with replacing(path) as file:
         file.write(packer.pack_map_header(2) + b"".join(map(packer.pack, ("v", VERSION, "dataList"))))
-        file.write(packer.pack_array_header(len(targets)))
-        for target in progress_bar(targets.values(), len(targets), "target"):
-            file.write(target.mind_entry or packer.pack(_entry(target)))
+        file.write(packer.pack_array_header(count))
+        for target in progress_bar(targets, count, "target"):
+            file.write(target if isinstance(target, bytes) else packer.pack(_entry(target)))
 
 
-def _entry(target: Target) -> dict[str, Any]:
+def _entry(target: Artwork) -> dict[str, Any]:
     if max(target.size) > MAX_ASPECT * min(target.size):
         raise ArFeaturesError(f"target {target.name!r} is too narrow for MindAR: over {MAX_ASPECT} to 1")
-    grey = cv2.transform(target.picture.bgr(), np.array([[1, 1, 1, -1]]) / 3)  # the channels' mean, rounded down
-    opacity, short = target.picture.mask(), min(target.size)
-    kept = max(target.picture.size) / max(target.size)  # the scale of the picture that the target carries
+    grey = cv2.transform(target.bgr, np.array([[1, 1, 1, -1]]) / 3)  # the channels' mean, rounded down
+    opacity, short = target.opacity, min(target.size)
+    kept = max(grey.shape) / max(target.size)  # the scale of the picture that the target carries
     scales = [SMALLEST_KEYFRAME / short]
     while (larger := scales[-1] * 2 ** (1 / KEYFRAMES_PER_OCTAVE)) < NEARLY_FULL * kept:
         scales.append(larger)
@@ -72,7 +81,7 @@ def _scaled(grey: np.ndarray, sums: np.ndarray, source: images.Size, scale: floa
     """The source at a scale. As in MindAR, each pixel is the mean of a box of whole pixels, rounded down."""
     size = images.scaled_size(source, scale)
     if size[0] >= grey.shape[1] or size[1] >= grey.shape[0]:
-        shifting = geometry.translation(-shift, -shift)[:2]
+        shifting = np.array([[1.0, 0, -shift], [0, 1, -shift]])
         return cv2.warpAffine(images.resize(grey, size), shifting, size, borderMode=cv2.BORDER_REPLICATE)
     x, y = (
         np.clip((np.arange(count + 1) + shift) / scale * (have / full) + 0.5, 0, have).astype(int)

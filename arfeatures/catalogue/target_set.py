@@ -10,11 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from arfeatures.catalogue import arf
+from arfeatures.catalogue.picture import SIGNATURE_SIDE
+from arfeatures.catalogue.target import Target
 from arfeatures.displayable import Displayable
 from arfeatures.errors import ArFeaturesError
-from arfeatures.targets import arf
-from arfeatures.targets.picture import SIGNATURE_SIDE
-from arfeatures.targets.target import Target, check_count
+from arfeatures.io import mindar
+from arfeatures.io.records import check_count
+from arfeatures.names import as_listed
 
 LOOKALIKE_CORRELATION = 0.5  # of signatures
 _SIGNATURES_AT_ONCE = 1000
@@ -32,7 +35,7 @@ class TargetSet(Mapping[str, Target], Displayable):
         check_count(len(self))
 
     def __getitem__(self, name: str) -> Target:
-        return self._targets[name]
+        return self._targets[as_listed(name, self._targets)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._targets)
@@ -57,7 +60,8 @@ class TargetSet(Mapping[str, Target], Displayable):
         for name in names:
             if name not in self:
                 raise ArFeaturesError(f"there is no target named {name!r}")
-        return TargetSet(target for name, target in self.items() if name not in names)
+        dropped = {self[name] for name in names}
+        return TargetSet(target for target in self.values() if target not in dropped)
 
     def lookalikes(self) -> list[tuple[str, str]]:
         """The pairs of targets that share much of their layout."""
@@ -82,9 +86,10 @@ class TargetSet(Mapping[str, Target], Displayable):
 
     def export_mind(self, path: str | os.PathLike) -> None:
         """Write a file for MindAR 1.2. A target's index there is its position in this set."""
-        from arfeatures import mindar  # it builds on this module
-
-        mindar.write(self, path)
+        entries = (
+            t.mind_entry or mindar.Artwork(t.name, t.size, t.picture.bgr(), t.picture.mask()) for t in self.values()
+        )
+        mindar.write(entries, len(self), path)
 
     @functools.cached_property
     def _signatures(self) -> np.ndarray:

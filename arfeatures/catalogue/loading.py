@@ -1,0 +1,34 @@
+"""Opens a target file of either format."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+
+from arfeatures.catalogue import arf
+from arfeatures.catalogue.compile import compile_targets
+from arfeatures.catalogue.target_set import TargetSet
+from arfeatures.detect.backend import BackendName
+from arfeatures.errors import ArFeaturesError
+from arfeatures.io import mindar, records
+from arfeatures.io.files import named_errors
+
+
+def load_targets(path: str | os.PathLike, backend: BackendName = "auto") -> TargetSet:
+    """Read an .arf file, or a .mind file, whose targets are named by index and compiled on `backend`."""
+    with named_errors(path), open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        records.check_file_size(size)
+        start = file.read(mindar.START_BYTES)
+        file.seek(0)
+        if not start:
+            raise ArFeaturesError("the file is empty")
+        if arf.MAGIC.startswith(start[: len(arf.MAGIC)]):
+            return TargetSet(arf.read(file, size))
+        if not mindar.recognises(start):
+            raise ArFeaturesError("not a target file (.arf or .mind); pictures go to compile_targets")
+        entries = {str(index): entry for index, entry in enumerate(mindar.read(file, size))}
+        compiled = (
+            compile_targets({n: e.picture for n, e in entries.items()}, backend=backend) if entries else TargetSet()
+        )
+        return TargetSet(dataclasses.replace(compiled[n], size=e.size, mind_entry=e.packed) for n, e in entries.items())

@@ -1,0 +1,1 @@
+"""Reading and writing: pictures, video, calibrations, models and MindAR's files."""

@@ -1,0 +1,77 @@
+"""Drivers that are old, broken or small."""
+
+import moderngl
+import numpy as np
+import pytest
+
+import arfeatures as ar
+from arfeatures.detect import selfcheck
+from arfeatures.gl import context
+from arfeatures.gl.programs import Kernel
+from tests.scenes import names, pose, shoot
+
+
+@pytest.fixture
+def gpu(monkeypatch, tmp_path):
+    """The driver passes for hardware, and has never been checked."""
+    monkeypatch.setattr(context, "is_hardware", lambda _: True)
+    monkeypatch.setattr(selfcheck, "_faults", {})
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
+
+
+def reject_shaders(monkeypatch):
+    monkeypatch.setattr("arfeatures.gl.programs.source", lambda *_, **__: "#version 330\nnonsense")
+
+
+def drop_draws(monkeypatch):
+    call = Kernel.__call__
+    monkeypatch.setattr(Kernel, "__call__", lambda self, *a, **k: self.name == "blur" or call(self, *a, **k))
+
+
+@pytest.mark.parametrize("spoil", [reject_shaders, drop_draws])
+def test_auto_leaves_a_broken_driver_and_remembers(gpu, monkeypatch, poster, spoil):
+    with monkeypatch.context() as broken:
+        spoil(broken)
+        with pytest.warns(RuntimeWarning, match="using the CPU"):
+            tracker = ar.Tracker(ar.compile_targets({"poster": poster}))
+        assert tracker.backend == "cpu" and names(tracker.locate(shoot((poster, pose())))) == ["poster"]
+        with pytest.raises(ar.BackendError, match="failed its check"):
+            ar.Detector("gl")
+    selfcheck._faults.clear()  # as in a new process
+    with pytest.warns(RuntimeWarning, match="using the CPU"):
+        assert ar.Detector().backend == "cpu"
+    assert ar.Detector("gl").backend == "gl" and ar.Detector().backend == "gl"
+
+
+def test_the_texture_limit_applies_to_the_pyramid(gpu, poster):
+    with ar.Detector("gl") as strict, ar.Detector() as lenient:
+        for detector in (strict, lenient):
+            detector._passes.ctx.info["GL_MAX_TEXTURE_SIZE"] = detector._passes.max_side = 900
+        with pytest.raises(ar.BackendError, match="pyramid of a 800x600 frame"):
+            strict.detect(poster)
+        np.testing.assert_array_equal(lenient.detect(poster).xy, ar.Detector("cpu").detect(poster).xy)
+
+
+@pytest.mark.parametrize(("gives", "best"), [(lambda asked: asked, 430), (lambda _: 410, 410)], ids=["exact", "macOS"])
+def test_probing_finds_the_best_version_and_leaks_no_context(monkeypatch, gives, best):
+    class Context:
+        info = {"GL_RENDERER": "card"}  # noqa: RUF012
+
+        def __init__(self, require, **_):
+            self.version_code = gives(require)
+            live.add(self)
+            if self.version_code < require:
+                raise ValueError("moderngl refuses it, and does not free it")
+
+        def __enter__(self):
+            self.entered = True
+
+        def __exit__(self, *_):
+            assert self.entered
+
+        def release(self):
+            live.remove(self)
+
+    live = set()
+    monkeypatch.setattr(moderngl, "create_context", Context)
+    assert context._probe().version == best and not live
