@@ -158,7 +158,7 @@ def test_a_signal_leaves_a_playable_file(folder, name):
 @pytest.mark.skipif(not (os.environ.get("CI") or shutil.which("Xvfb")), reason="needs Xvfb")
 def test_the_live_demo_opens_a_window():
     with subprocess.Popen(
-        ["Xvfb", "-displayfd", "1", "-screen", "0", "1400x900x24"], stdout=subprocess.PIPE, text=True
+        ["Xvfb", "-noreset", "-displayfd", "1", "-screen", "0", "1400x900x24"], stdout=subprocess.PIPE, text=True
     ) as server:
         display = f":{server.stdout.readline().strip()}"
         process = subprocess.Popen(
