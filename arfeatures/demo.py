@@ -11,11 +11,11 @@ import numpy as np
 
 from arfeatures import geometry, images
 from arfeatures.catalogue.views import to_units
+from arfeatures.geometry.camera import Camera
+from arfeatures.geometry.pose import Pose
 from arfeatures.images import Size
 from arfeatures.io import pictures
 from arfeatures.io.video import NOMINAL_INTERVAL
-from arfeatures.track.camera import Camera
-from arfeatures.track.pose import Pose
 
 #: A collage of public-domain and CC0 photographs; the README credits them.
 POSTER = Path(__file__).with_name("poster.jpg")

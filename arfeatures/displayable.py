@@ -1,10 +1,15 @@
-"""Lets Jupyter show our results."""
+"""Lets Jupyter show our results. `render.notebook` registers how, so that the core does not depend on drawing."""
 
 from __future__ import annotations
+
+import functools
+
+
+@functools.singledispatch
+def to_html(result: object) -> str:
+    raise NotImplementedError(type(result))
 
 
 class Displayable:
     def _repr_html_(self) -> str:
-        from arfeatures.render.notebook import to_html  # only on display: the core does not depend on drawing
-
         return to_html(self)

@@ -8,9 +8,10 @@ from benchmarks.real import real
 from benchmarks.soak import soak
 from benchmarks.speed import speed
 from benchmarks.stages import stages
+from benchmarks.twins import twins
 
 if __name__ == "__main__":
     click.Group(
-        commands=[accuracy, catalogue, descriptors, quality, real, soak, speed, stages],
+        commands=[accuracy, catalogue, descriptors, quality, real, soak, speed, stages, twins],
         help="Measure arfeatures beside its peers.",
     )()

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 import arfeatures as ar
-from arfeatures import demo, images
+from arfeatures import demo, geometry, images
 from arfeatures.io.pictures import load
 
 CAMERA = demo.CAMERA
@@ -29,6 +29,14 @@ def artwork(seed: int, size: images.Size = (400, 300)) -> np.ndarray:
         corners = rng.uniform(0, size) + radius * rng.normal(size=(rng.integers(3, 6), 2))
         cv2.fillPoly(canvas, [corners.astype(np.int32)], rng.integers(0, 256, 3).tolist(), cv2.LINE_AA)
     return canvas
+
+
+def any_artwork(rng: np.random.Generator, size: images.Size) -> np.ndarray:
+    return artwork(int(rng.integers(2**31)), size)
+
+
+def any_picture(rng: np.random.Generator, size: images.Size) -> np.ndarray:
+    return images.resize(pictures()[rng.integers(len(pictures()))], size)
 
 
 def data_folder() -> Path | None:
@@ -56,6 +64,15 @@ def pose(
 
 def truth(picture: np.ndarray, at: ar.Pose, camera: ar.Camera = CAMERA) -> np.ndarray:
     return demo.homography_of(at, images.size_of(picture), WIDTH, camera)
+
+
+def covered(
+    frame: np.ndarray, sheet: np.ndarray, homography: np.ndarray, size: images.Size, share: float
+) -> np.ndarray:
+    """With a sheet lying askew over that share of a picture's width. It reaches past the outline, as real ones do."""
+    width, height = size
+    askew = np.array([[1.2, -0.1 * width / height, (share - 1.15) * width], [0, 1.4, -0.2 * height], [0, 0, 1]])
+    return demo.paste(frame, sheet, homography @ askew @ geometry.rescaling(images.size_of(sheet), size))
 
 
 def degrees_between(first: ar.Pose, second: ar.Pose) -> float:
@@ -94,9 +111,10 @@ class View:
         if self.glare:
             spot = np.outer(*(cv2.getGaussianKernel(side, side / 5.5) for side in paper.shape[:2]))
             paper = cv2.add(paper, images.to_bgr((255 * self.glare * spot / spot.max()).astype(np.uint8)))
-        hidden = int(self.cover * paper.shape[1])
-        paper[:, :hidden] = cv2.resize(ground[::-1], images.size_of(paper))[:, :hidden]
-        frame = demo.paste(ground, paper, truth(picture, self.pose(picture, camera), camera))
+        homography = truth(picture, self.pose(picture, camera), camera)
+        frame = demo.paste(ground, paper, homography)
+        if self.cover:
+            frame = covered(frame, ground[::-1], homography, images.size_of(paper), self.cover)
         if abs(smear := self.smear * camera.size[1]) > 1:
             shifts = [
                 np.array([[1, 0, d.real], [0, 1, d.imag]]) for d in smear * np.linspace(-0.5, 0.5, EXPOSURE_STEPS)

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import cbook
 
 from arfeatures import demo, geometry, images
-from benchmarks.scenes import CAMERA, artwork, degrees_between, pose, truth
+from benchmarks.scenes import CAMERA, artwork, covered, degrees_between, pose, truth
 
 __all__ = ["CAMERA", "artwork", "degrees_between", "pose", "truth"]
 
@@ -34,11 +34,13 @@ def run_python(script, *arguments, **environment):
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=240)
 
 
-def shoot(*placed, camera=CAMERA, ground=None, seed=0, **exposure):
-    """A frame of (picture, pose) pairs on a desk."""
+def shoot(*placed, camera=CAMERA, ground=None, seed=0, cover=0, **exposure):
+    """A frame of (picture, pose) pairs on a desk. Another sheet covers that share of each."""
     frame = demo.desk(camera.size) if ground is None else np.full((*camera.size[::-1], 3), ground, np.uint8)
     for picture, at in placed:
         frame = demo.paste(frame, picture, truth(picture, at, camera))
+        if cover:
+            frame = covered(frame, artwork(9), truth(picture, at, camera), images.size_of(picture), cover)
     return demo.expose(frame, np.random.default_rng(seed), **exposure)
 
 

@@ -45,7 +45,7 @@ def test_a_version_1_file_opens_whole_and_tracks(backend):
 def test_todays_descriptors_still_match_a_version_1_files():
     (old,) = ar.load_targets(VERSION_1).values()
     (new,) = ar.compile_targets({"poster": old.picture.bgr()}, backend="cpu").values()
-    similarity = old.features["descriptor"].astype(int) @ new.features["descriptor"].T / 127**2
+    similarity = old.faces[0].features["descriptor"].astype(int) @ new.faces[0].features["descriptor"].T / 127**2
     assert (similarity.max(axis=1) > 0.9).mean() > 0.7
 
 
@@ -77,7 +77,7 @@ def test_a_failed_save_leaves_the_old_file(targets, tmp_path, monkeypatch):
         (b"", "empty"),
         (b"\x89PNG\r\n\x1a\n" + bytes(99), "not a target file"),
         (SAVED[:-1] + b"?", "checksum"),
-        (sealed(SAVED[HEADER:], version=2), "newer.*upgrade"),
+        (sealed(SAVED[HEADER:], version=arf.VERSION + 1), "newer.*upgrade"),
         (sealed(SAVED[HEADER:], count=4_000_000_000), "over the limit"),
         (sealed(b"\xdd\xff\xff\xff\xff"), "malformed"),
         (sealed(SAVED[HEADER:] * 2, count=2), "two targets are named"),

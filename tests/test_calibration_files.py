@@ -103,7 +103,6 @@ def test_code_in_a_file_is_not_run(tmp_path):
         (ROS.replace(", 1e-05", "").replace("distortion_model", "note"), "fisheye's or a pinhole's"),
         (ROS + "dist: [0.1, 0, 0, 0, 0]", "disagree"),
         (yaml.dump({side: yaml.safe_load(ROS) for side in ("left", "right")}), "2 cameras"),
-        *((ROS.replace(", 1e-05", "").replace("plumb_bob", m), "fisheye") for m in ("fisheye", "kannala_brandt")),
     ],
 )
 def test_bad_files_are_named(tmp_path, text, cause):

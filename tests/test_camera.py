@@ -1,3 +1,4 @@
+import cv2
 import moderngl
 import numpy as np
 import pytest
@@ -26,7 +27,10 @@ def test_bad_cameras_are_refused():
 @given(st.floats(0, 639), st.floats(0, 479))
 def test_undistorting_inverts_projecting_at_any_resolution(x, y):
     camera, pixel = ar.Camera(MATRIX, (640, 480), DISTORTION), np.array([[x, y]])
-    ray = camera.inverse @ (*camera.undistort(pixel)[0], 1)
+    ray = np.append(camera.rays(pixel)[0], 1)
+    np.testing.assert_allclose(
+        cv2.projectPoints(ray, np.zeros(3), np.zeros(3), MATRIX, DISTORTION)[0][0], pixel, atol=1e-3
+    )
     np.testing.assert_allclose(camera.project(ray[None]), pixel, atol=1e-3)
     np.testing.assert_allclose(camera.scaled_to((1280, 960)).project(ray[None]), 2 * pixel + 0.5, atol=2e-3)
 

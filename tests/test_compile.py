@@ -14,7 +14,7 @@ PICTURES = {f"art{seed}": artwork(seed) for seed in range(3)}
 
 
 def contents(targets):
-    return [(t.name, t.picture, t.features.tobytes()) for t in targets.values()]
+    return [(t.name, t.picture, t.faces[0].features.tobytes()) for t in targets.values()]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -60,7 +60,10 @@ def test_the_focal_length_is_learnt_from_tilted_views(targets, poster, fov):
 
 def test_lens_distortion_is_honoured(targets, poster):
     camera, at = ar.Camera(CAMERA.matrix, CAMERA.size, [-0.3, 0.1, 0.002, -0.001]), pose(0.4, x=0.07, y=0.03)
-    ideal = camera.undistort(np.indices((640, 480)).T.reshape(-1, 2).astype(float)).reshape(480, 640, 2)
+    ideal = camera.rays(np.indices((640, 480)).T.reshape(-1, 2)).reshape(480, 640, 2) * CAMERA.matrix[0, 0] + (
+        319.5,
+        239.5,
+    )
     frame = cv2.remap(shoot((poster, at)), ideal.astype(np.float32), None, cv2.INTER_CUBIC)
     tracker = ar.Tracker(targets, camera)
     outline = np.array([[-1, 0.75, 0], [1, 0.75, 0], [1, -0.75, 0], [-1, -0.75, 0]]) * 0.1
@@ -147,8 +150,8 @@ def test_a_real_video(data, backend):
 
 
 def test_a_cover_that_slides_over_most_of_the_target(poster):
-    picture, cover = ar.images.resize(poster, (400, 300)), artwork(6)
+    picture = ar.images.resize(poster, (400, 300))
     tracker, at = ar.Tracker(ar.compile_targets({"art": picture}), CAMERA), pose(0.45)
     for n, hidden in enumerate([*range(0, 355, 5), *range(345, 0, -15)]):
-        (track,) = tracker.process(shoot((np.hstack([cover[:, :hidden], picture[:, hidden:]]), at), seed=n))
+        (track,) = tracker.process(shoot((picture, at), seed=n, cover=hidden / 400))
         assert track.id == 1 and corner_error(track, picture, at) < 3, hidden

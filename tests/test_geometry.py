@@ -1,4 +1,4 @@
-"""Properties of the geometry: suppression, poses, the robust fit and the index."""
+"""Properties of the geometry: suppression, homographies and the index."""
 
 import cv2
 import numpy as np
@@ -8,11 +8,7 @@ from hypothesis import strategies as st
 
 import arfeatures as ar
 from arfeatures import geometry
-from arfeatures.match import robust
-from arfeatures.match.index import LEAF, Index
-from arfeatures.match.plane import step_between, stepped
-from arfeatures.track.pose import fit_both, to_pose
-from tests import scenes
+from arfeatures.catalogue.index import LEAF, Index
 
 SEEDS = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 BOXES = [[0, 0, 10, 10], [5, 0, 15, 10], [1, 0, 11, 10], [40, 40, 30, 30]]  # the second overlaps the first by a third
@@ -57,41 +53,20 @@ def test_suppress_refuses_bad_input(arguments):
 
 
 @given(SEEDS)
-def test_an_exact_homography_gives_its_pose_back(rng):
-    distance = rng.uniform(2, 30)
-    at = scenes.pose(distance, *rng.uniform(-0.25, 0.25, 2) * distance, rng.uniform(0, 65), *rng.uniform(0, 360, 2))
-    rays = np.column_stack([at.rotation[:, 0], -at.rotation[:, 1], at.translation]) / distance
-    best = min(fit_both(rays, np.eye(8) * 1e9, rays, 0.0), key=lambda fit: fit.cost)
-    found = to_pose(best.plane, 1.0)
-    np.testing.assert_allclose(found.rotation, at.rotation, atol=1e-4)
-    np.testing.assert_allclose(found.translation, at.translation, atol=1e-4 * distance)
-
-
-@given(SEEDS)
 def test_homographies_round_trip(rng):
     square = geometry.outer_corners((100, 80))
-    moved, step = square + rng.uniform(-20, 20, (4, 2)), rng.uniform(-0.1, 0.1, 8)
+    moved = square + rng.uniform(-20, 20, (4, 2))
     matrix = geometry.homography_between(square, moved)
     np.testing.assert_allclose(geometry.transform(matrix, square), moved, atol=1e-8)
-    np.testing.assert_allclose(step_between(matrix, stepped(matrix, step)), step, atol=1e-8)
-
-
-@given(SEEDS)
-def test_the_robust_fit_ignores_half_of_its_observations(rng):
-    step, points = rng.normal(0, 0.02, 8) * [1, 1, 1, 1, 1, 1, 0.3, 0.3], rng.uniform(-1, 1, (80, 2))
-    seen = geometry.transform(stepped(np.eye(3), step), points) + rng.normal(0, 5e-4, (80, 2))
-    seen[:40] += rng.choice([-1, 1], (40, 2)) * rng.uniform(0.02, 0.1, (40, 2))
-    observations, support = np.hstack([points, seen, np.tile([1e4, 0, 1e4, 400, 1], (80, 1))]), np.empty(80)
-    found, _, _ = robust.fit(observations, np.eye(8) / 0.02**2, np.eye(8), support)
-    np.testing.assert_allclose(found, step, atol=2e-3)
-    assert not support[:40].any() and support[40:].all()
 
 
 @pytest.mark.parametrize(
     ("count", "leaf", "recall"), [(5, LEAF, 1), (2000, LEAF, 1), (60_000, LEAF, 0.95), (280_000, 4, 0.8)]
 )
 def test_the_index_finds_near_neighbours(count, leaf, recall, monkeypatch):
-    monkeypatch.setattr("arfeatures.match.index.LEAF", leaf)  # tiny leaves give the many branches of a huge catalogue
+    monkeypatch.setattr(
+        "arfeatures.catalogue.index.LEAF", leaf
+    )  # tiny leaves give the many branches of a huge catalogue
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(count, 32))
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)

@@ -38,9 +38,7 @@ def test_motion_blur(tracker, poster):
 
 
 def test_cover_lowers_confidence_but_not_much_else(tracker, poster):
-    covered = poster.copy()
-    covered[:, :560] = artwork(9, (560, 600))
-    (hidden,), (whole,) = (tracker.locate(shoot((picture, pose(0.35)))) for picture in (covered, poster))
+    (hidden,), (whole,) = (tracker.locate(shoot((poster, pose(0.35)), cover=cover)) for cover in (0.7, 0))
     assert corner_error(hidden, poster, pose(0.35)) < 1
     assert 0.2 < hidden.confidence < 0.7 and whole.confidence > 0.9
 

@@ -65,8 +65,18 @@ def test_content_follows_the_lens(compositor, seen, targets):
     camera = ar.Camera(CAMERA.matrix, CAMERA.size, [-0.3, 0.1, 0.01, -0.01])
     tracker, (track,) = ar.Tracker(targets, camera), seen[1]
     compositor.place(artwork(1))
-    (found,) = tracker.locate(compositor.render(seen[0], [dataclasses.replace(track, camera=camera)]))
+    (found,) = tracker.locate(
+        compositor.render(seen[0], [dataclasses.replace(track, model=track.model._replace(lens=camera.lens))])
+    )
     np.testing.assert_allclose(found.pose.translation, track.pose.translation, atol=5e-4)
+
+
+def test_content_is_mirrored_with_the_frame(compositor, seen, targets):
+    frame, tracks = seen
+    compositor.place(artwork(1))
+    flipped = frame[:, ::-1]
+    mirrored = compositor.render(flipped, ar.Tracker(targets, CAMERA, mirrored=True).locate(flipped))
+    assert np.abs(mirrored[:, ::-1].astype(int) - compositor.render(frame, tracks)).mean() < 0.3
 
 
 def test_transparency_and_masks(compositor, seen):
@@ -150,7 +160,7 @@ def test_textures_and_windows_show_what_arrays_do(host, compositor, seen, bottom
 def test_results_display_in_jupyter_with_names_escaped(poster):
     targets = ar.compile_targets({"<script>": poster})
     (track,), detector = ar.Tracker(targets).locate(scenes.shoot((poster, AT))), ar.Detector()
-    for named in (targets, targets["<script>"], track):
+    for named in (targets, targets["<script>"], track, ar.Tracker(targets).explain(poster)):
         assert "&lt;script&gt;" in named._repr_html_() and "<script" not in named._repr_html_()
     for result in (detector.detect(poster), detector.inspect(poster), detector.inspect(poster * 0), track):
         assert '<img src="data:image/jpeg' in result._repr_html_()

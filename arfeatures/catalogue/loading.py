@@ -7,11 +7,13 @@ import os
 
 from arfeatures.catalogue import arf
 from arfeatures.catalogue.compile import compile_targets
+from arfeatures.catalogue.target import Target
 from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.detect.backend import BackendName
 from arfeatures.errors import ArFeaturesError
 from arfeatures.io import mindar, records
 from arfeatures.io.files import named_errors
+from arfeatures.io.mindar.reader import Entry
 
 
 def load_targets(path: str | os.PathLike, backend: BackendName = "auto") -> TargetSet:
@@ -31,4 +33,9 @@ def load_targets(path: str | os.PathLike, backend: BackendName = "auto") -> Targ
         compiled = (
             compile_targets({n: e.picture for n, e in entries.items()}, backend=backend) if entries else TargetSet()
         )
-        return TargetSet(dataclasses.replace(compiled[n], size=e.size, mind_entry=e.packed) for n, e in entries.items())
+        return TargetSet(_imported(compiled[name], entry) for name, entry in entries.items())
+
+
+def _imported(target: Target, entry: Entry) -> Target:
+    face = dataclasses.replace(target.faces[0], size=entry.size, height=entry.size[1] / entry.size[0])
+    return Target(target.name, (face,), mind_entry=entry.packed)

@@ -20,6 +20,7 @@ FULL_DETAIL = 0.42  # the mean detail that scores 100
 SPARSE_EXPONENT = 0.7  # below 1, because a few strong marks, such as lettering, already track well
 PLAIN_SCORE = 40
 LOPSIDED = 0.2  # the share of detail in the poorer half below which that half is named
+SEEN_ARC = 2.0  # radians of a wrapped label that one view shows well
 SMALL = 200  # pixels along the side of a square with the source's area
 
 
@@ -36,8 +37,16 @@ def is_blank(picture: Picture) -> bool:
     )
 
 
-def rate(picture: Picture, size: Size) -> Quality:
-    """`size` is the source image's."""
+def combined(faces: dict[str, Quality]) -> Quality:
+    """Of a target: its faces' mean score, their advice under their names, and the first one's heatmap."""
+    advice = (f"{name}: {line}" if name else line for name, own in faces.items() for line in own.advice)
+    return Quality(
+        round(np.mean([own.score for own in faces.values()])), tuple(advice), next(iter(faces.values())).heatmap
+    )
+
+
+def rate(picture: Picture, size: Size, wrapped: float = 0.0) -> Quality:
+    """`size` is the source image's. The picture goes so many radians around an axis."""
     grey = max((picture.grey(ground) for ground in picture.grounds), key=np.std)
     slopes = _slopes(grey)
     details = [images.resize(each / (each + HALF_SLOPE), images.size_of(slopes[-1])) for each in slopes]
@@ -61,6 +70,12 @@ def rate(picture: Picture, size: Size) -> Quality:
         and richness > 5,
         f"Too small: compile a source of at least {SMALL}x{SMALL} pixels, better twice that.": source_side < SMALL,
     }
+    if wrapped > SEEN_ARC:  # each side must do alone
+        columns = heatmap.mean(axis=0)
+        sides = np.convolve(columns, np.ones(span := max(int(len(columns) * SEEN_ARC / wrapped), 1)) / span, "valid")
+        start, end = (sides.argmin() + np.array([0, span])) / len(columns)
+        weak = sides.min() < min(2 * LOPSIDED * sides.max(), FULL_DETAIL / 2)
+        weaknesses[f"One side is weak: add detail between {start:.0%} and {end:.0%} of the label's width."] = weak
     return Quality(
         round(richness * np.prod(factors)), tuple(text for text, found in weaknesses.items() if found), heatmap
     )

@@ -2,40 +2,86 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from arfeatures.catalogue.face import Face
 from arfeatures.catalogue.picture import Picture
-from arfeatures.catalogue.quality import Quality, rate
+from arfeatures.catalogue.quality import Quality, combined
 from arfeatures.displayable import Displayable
+from arfeatures.geometry.pose import IDENTITY
 from arfeatures.images import Size
 
 MAX_NAME_LENGTH = 1000  # characters
+MAX_FACES = 64
+SHAPES = ("flat", "cylinder", "cone", "box", "group")
 
 
 @dataclass(frozen=True, eq=False)
 class Target(Displayable):
-    """One picture, ready to be found."""
+    """A picture, a solid or a group, ready to be found. Its `size` and `picture` are those of its first face."""
 
     name: str
-    size: Size  #: of the source image, upright, in pixels
-    width: float  #: as printed, in the units that poses will have
-    picture: Picture = field(repr=False)
-    features: np.ndarray = field(repr=False)  #: records of `views.FEATURE`
-    signature: np.ndarray = field(repr=False)
+    faces: tuple[Face, ...] = field(repr=False)
+    shape: str = "flat"  #: one of SHAPES
+    strict: bool = field(default=False, repr=False)  #: whether a print with a small changed patch is refused
     mind_entry: bytes = field(default=b"", repr=False)  #: the MessagePack entry, if it came from a .mind file
 
     @property
-    def height(self) -> float:
-        return self.width * self.size[1] / self.size[0]
+    def is_flat(self) -> bool:
+        return self.shape == "flat"
 
     @property
+    def size(self) -> Size:
+        """Of the source image, upright, in pixels."""
+        return self.faces[0].size
+
+    @property
+    def picture(self) -> Picture:
+        return self.faces[0].picture
+
+    @property
+    def width(self) -> float:
+        """As printed, in the units that poses will have. For a box or a group, its extent along x."""
+        return self._extent[0]
+
+    @property
+    def height(self) -> float:
+        return self._extent[1]
+
+    @functools.cached_property
     def unit(self) -> float:
-        """Half of the long side, as printed."""
-        return max(self.width, self.height) / 2
+        """Half of the largest picture's long side."""
+        return max(face.unit for face in self.faces)
+
+    @functools.cached_property
+    def surfaces(self) -> np.ndarray:
+        return np.array([face.surface(self.unit) for face in self.faces])
+
+    @functools.cached_property
+    def sheets(self) -> tuple[Target, ...]:
+        """Each face as a flat target of its own."""
+        if self.is_flat:
+            return (self,)
+        return tuple(Target(self.name, (dataclasses.replace(face, pose=IDENTITY, radius=0.0),)) for face in self.faces)
 
     @functools.cached_property
     def quality(self) -> Quality:
-        return rate(self.picture, self.size)
+        return combined({face.name: face.quality for face in self.faces})
+
+    def with_width(self, width: float) -> Target:
+        return dataclasses.replace(self, faces=tuple(face.scaled(width / self.width) for face in self.faces))
+
+    @functools.cached_property
+    def _extent(self) -> tuple[float, float]:
+        if self.shape not in ("box", "group"):
+            return self.faces[0].width, self.faces[0].height
+        shares = np.indices((9, 9)).T.reshape(-1, 2) / 8
+        points = [
+            face.points(shares) - depth * face.pose.rotation[:, 2] for face in self.faces for depth in (0, face.depth)
+        ]
+        width, height, _ = np.ptp(np.concatenate(points), axis=0).tolist()
+        return width, height

@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from arfeatures.catalogue import arf
+from arfeatures.catalogue.face import Face
+from arfeatures.catalogue.matching import Catalogue
 from arfeatures.catalogue.picture import SIGNATURE_SIDE
 from arfeatures.catalogue.target import Target
 from arfeatures.displayable import Displayable
@@ -64,18 +66,19 @@ class TargetSet(Mapping[str, Target], Displayable):
         return TargetSet(target for target in self.values() if target not in dropped)
 
     def lookalikes(self) -> list[tuple[str, str]]:
-        """The pairs of targets that share much of their layout."""
-        names, pairs = list(self), []
-        for start in range(0, len(self), _SIGNATURES_AT_ONCE):
+        """The pairs of targets that share much of a picture's layout."""
+        faces, pairs = self._faces, {}
+        for start in range(0, len(faces), _SIGNATURES_AT_ONCE):
             alike = self._signatures[start : start + _SIGNATURES_AT_ONCE] @ self._signatures[start:].T
-            rows, columns = np.nonzero(np.triu(alike > LOOKALIKE_CORRELATION, 1))
-            pairs += [(names[start + row], names[start + column]) for row, column in zip(rows, columns, strict=True)]
-        return pairs
+            for row, column in np.argwhere(np.triu(alike > LOOKALIKE_CORRELATION, 1)).tolist():
+                pairs[faces[start + row][0].name, faces[start + column][0].name] = True
+        return [(first, second) for first, second in pairs if first != second]
 
-    def lookalikes_of(self, target: Target) -> list[Target]:
-        correlations = np.einsum("ij,j->i", self._signatures, _unit_signatures([target])[0])
-        alike = zip(self.values(), (correlations > LOOKALIKE_CORRELATION).tolist(), strict=True)
-        return [other for other, is_alike in alike if is_alike and other is not target]
+    def faces_like(self, target: Target, face: int) -> list[tuple[Target, int]]:
+        """Those of other targets. Flat ones are compared with flat ones, and solids with solids."""
+        correlations = np.einsum("ij,j->i", self._signatures, _unit_signatures([target.faces[face]])[0])
+        alike = (self._faces[index] for index in np.flatnonzero(correlations > LOOKALIKE_CORRELATION))
+        return [(other, number) for other, number in alike if other is not target and other.is_flat == target.is_flat]
 
     def save(self, path: str | os.PathLike) -> None:
         """Write an .arf file, or MindAR's format if the name ends in .mind. The old file stays until all is written."""
@@ -86,16 +89,30 @@ class TargetSet(Mapping[str, Target], Displayable):
 
     def export_mind(self, path: str | os.PathLike) -> None:
         """Write a file for MindAR 1.2. A target's index there is its position in this set."""
+        if solids := [f"{target.name!r} (a {target.shape})" for target in self.values() if not target.is_flat]:
+            raise ArFeaturesError(f"a .mind file holds only flat pictures: leave out {', '.join(solids[:20])}")
         entries = (
             t.mind_entry or mindar.Artwork(t.name, t.size, t.picture.bgr(), t.picture.mask()) for t in self.values()
         )
         mindar.write(entries, len(self), path)
 
     @functools.cached_property
+    def catalogue(self) -> Catalogue:
+        """Its index, which all of its trackers share."""
+        return Catalogue(list(self.values()))
+
+    def __reduce__(self) -> tuple[type, tuple[list[Target]]]:
+        return TargetSet, (list(self.values()),)  # without what is derived from them
+
+    @functools.cached_property
+    def _faces(self) -> list[tuple[Target, int]]:
+        return [(target, face) for target in self.values() for face in range(len(target.faces))]
+
+    @functools.cached_property
     def _signatures(self) -> np.ndarray:
-        return _unit_signatures(self.values())
+        return _unit_signatures(target.faces[face] for target, face in self._faces)
 
 
-def _unit_signatures(targets: Iterable[Target]) -> np.ndarray:
-    rows = np.array([target.signature for target in targets], np.float32).reshape(-1, SIGNATURE_SIDE**2)
+def _unit_signatures(faces: Iterable[Face]) -> np.ndarray:
+    rows = np.array([face.signature for face in faces], np.float32).reshape(-1, SIGNATURE_SIDE**2)
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import warnings
 from typing import Any
 
@@ -9,7 +10,7 @@ import click
 import cv2
 
 from arfeatures import __version__
-from arfeatures.cli import catalogue, info, tracking
+from arfeatures.cli import calibrate, catalogue, explain, info, tracking
 from arfeatures.errors import ArFeaturesError
 
 
@@ -24,9 +25,16 @@ class _Commands(click.Group):
                 raise click.ClickException(" ".join(str(error).split())) from error
 
 
-@click.group(cls=_Commands, commands=[*catalogue.COMMANDS, tracking.track, tracking.demo, info.info])
+@click.group(
+    cls=_Commands,
+    commands=[*catalogue.COMMANDS, tracking.track, tracking.demo, explain.explain, calibrate.calibrate, info.info],
+)
 @click.version_option(__version__)
-def main() -> None:
+@click.option("--verbose", "-v", is_flag=True, help="Log why each candidate is taken or refused.")
+def main(verbose: bool) -> None:
     """Find and track printed pictures."""
+    if verbose:
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("arfeatures").setLevel(logging.DEBUG)
     silence = getattr(cv2, "setLogLevel", None) or cv2.utils.logging.setLogLevel  # type: ignore[attr-defined]
     silence(0)  # we report its failures ourselves

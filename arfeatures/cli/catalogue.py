@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from arfeatures.catalogue.compile import CompileError, by_stem, compile_targets
+from arfeatures.catalogue.compile import CompileError
 from arfeatures.catalogue.loading import load_targets
 from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.cli import options
@@ -36,16 +36,18 @@ _output = click.option(
 @click.argument("pictures", nargs=-1, required=True, type=PATH)
 @_output
 @options.width
+@options.strict
 @options.backend
-def compile_(pictures: tuple[Path, ...], output: Path, widths: tuple[str, ...], backend: BackendName) -> None:
-    """Compile PICTURES, files or folders, into a target file.
+def compile_(
+    pictures: tuple[Path, ...], output: Path, widths: tuple[str, ...], strict: tuple[str, ...], backend: BackendName
+) -> None:
+    """Compile PICTURES, files, folders or TOML manifests, into a target file.
 
     If some fail, they are named, the others are still written, and the exit status is 1.
     """
     options.protect(output, pictures)
-    named = by_stem(pictures)
     try:
-        _save(compile_targets(named, options.parse_widths(widths, named), backend), output, rated=True)
+        _save(options.compile_paths(pictures, widths, strict, backend), output, rated=True)
     except CompileError as error:
         reasons = "; ".join(error.failures.values())
         if error.targets:
@@ -104,7 +106,12 @@ def _save(targets: TargetSet, path: Path, rated: bool = False) -> None:
 
 def _show(targets: TargetSet, rated: bool) -> None:
     for index, target in enumerate(targets.values()):
-        columns = [str(index), printable(target.name), "{}x{}".format(*target.size), f"width {target.width:g}"]
+        columns = [
+            str(index),
+            printable(target.name),
+            "{}x{}".format(*target.size) if target.is_flat else target.shape,
+            f"width {target.width:g}",
+        ]
         click.echo("\t".join(columns + ([f"score {target.quality.score}", *target.quality.advice] if rated else [])))
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
 
+from arfeatures.catalogue import manifest
 from arfeatures.catalogue.compile import CompileError, by_stem, check_widths, compile_targets
 from arfeatures.catalogue.loading import load_targets
+from arfeatures.catalogue.shapes import Shape, Source
 from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.detect.backend import BackendName
 from arfeatures.errors import ArFeaturesError
@@ -23,6 +24,8 @@ backend = click.option("--backend", type=click.Choice(["auto", "gl", "cpu"]), de
 width = click.option(
     "--width", "widths", multiple=True, metavar="[NAME=]NUMBER", help="Printed width, of all or of one."
 )
+strict = click.option("--strict", multiple=True, metavar="NAME", help="Refuse this target if a small patch is changed.")
+mirrored = click.option("--mirrored", is_flag=True, help="The frames are a front camera's, mirrored.")
 
 
 def parse_widths(texts: Iterable[str], names: Iterable[str]) -> dict[str, float]:
@@ -38,16 +41,35 @@ def parse_widths(texts: Iterable[str], names: Iterable[str]) -> dict[str, float]
 
 
 def open_targets(path: Path, backend: BackendName = "auto", widths: Sequence[str] = ()) -> TargetSet:
-    """A target file, or a picture or folder compiled now."""
+    """A target file; or a picture, folder or manifest, compiled now."""
     if path.suffix.lower() in TARGET_SUFFIXES:
         targets = load_targets(path, backend)
         sizes = check_widths(parse_widths(widths, targets), {*targets})
-        return TargetSet(dataclasses.replace(t, width=sizes.get(t.name, t.width)) for t in targets.values())
-    pictures = by_stem(path)
+        return TargetSet(
+            target.with_width(sizes[name]) if name in sizes else target for name, target in targets.items()
+        )
     try:
-        return compile_targets(pictures, parse_widths(widths, pictures), backend)
+        return compile_paths([path], widths, (), backend)
     except CompileError as error:
         raise ArFeaturesError("; ".join(error.failures.values())) from error
+
+
+def compile_paths(
+    paths: Sequence[Path], widths: Sequence[str], strict: Sequence[str], backend: BackendName
+) -> TargetSet:
+    """Pictures, folders and manifests. A width for all goes to the pictures that have none."""
+    sources: dict[str, Source] = {}
+    stated: dict[str, float] = {}
+    for path in paths:
+        listed = manifest.read(path) if path.suffix.lower() == ".toml" else manifest.Manifest({**by_stem(path)}, {}, [])
+        if twice := [name for name in listed.sources if name in sources]:
+            raise ArFeaturesError(
+                f"{path} and an earlier input would both have a target named {twice[0]!r}: rename one"
+            )
+        sources, stated, strict = sources | listed.sources, stated | listed.widths, [*strict, *listed.strict]
+    flat = [name for name, source in sources.items() if not isinstance(source, Shape)]
+    named = parse_widths([text for text in widths if "=" in text], sources)
+    return compile_targets(sources, parse_widths(widths, flat) | stated | named, backend, strict=strict)
 
 
 def protect(output: Path, inputs: Iterable[Path | None]) -> None:

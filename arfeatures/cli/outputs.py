@@ -90,12 +90,7 @@ def _json_lines(path: Path) -> Iterator[Output]:
 
 
 def _json_line(shot: Shot) -> str:
-    tracks = [
-        {"name": track.name, "id": track.id, "confidence": round(track.confidence, 3)}
-        | {"corners": track.corners.tolist(), "homography": track.homography.tolist()}
-        | {"rotation": track.pose.rotation.tolist(), "translation": track.pose.translation.tolist()}
-        for track in shot.tracks
-    ]
+    tracks = [track.to_dict() for track in shot.tracks]
     return json.dumps({"frame": shot.number, "time": shot.time, "tracks": tracks})
 
 

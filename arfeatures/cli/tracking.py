@@ -21,12 +21,12 @@ from arfeatures.cli.options import PATH
 from arfeatures.cli.outputs import Quit, Shot, open_output, open_window
 from arfeatures.detect.backend import BackendName
 from arfeatures.errors import ArFeaturesError
+from arfeatures.geometry.camera import Camera
 from arfeatures.io import pictures
 from arfeatures.io.frames import open_source, read_timed_frames
 from arfeatures.progress import progress_bar
 from arfeatures.render.compositor import Compositor
 from arfeatures.render.draw import draw
-from arfeatures.track.camera import Camera
 from arfeatures.track.track import Track
 from arfeatures.track.tracker import Tracker
 
@@ -49,6 +49,7 @@ _output = click.option(
 @click.option("--fov", type=float, help="Vertical field of view, in degrees.  [default: estimated]")
 @click.option("--overlay", type=PATH, help="A picture, video or model to put on the targets. Needs OpenGL.")
 @click.option("--occlusion", is_flag=True, help="Keep whatever covers a target in front of the overlay.")
+@options.mirrored
 @options.width
 @options.backend
 def track(
@@ -59,6 +60,7 @@ def track(
     fov: float | None,
     overlay: Path | None,
     occlusion: bool,
+    mirrored: bool,
     widths: tuple[str, ...],
     backend: BackendName,
 ) -> None:
@@ -77,7 +79,9 @@ def track(
             raise ArFeaturesError(f"{source}: the video has no frames")
         camera = Camera.load(calibration, images.size_of(first[0])) if calibration else None
         camera = camera if fov is None else Camera.from_fov(fov, images.size_of(first[0]))
-        tracker = stack.enter_context(Tracker(options.open_targets(targets, backend, widths), camera, backend))
+        tracker = stack.enter_context(
+            Tracker(options.open_targets(targets, backend, widths), camera, backend, mirrored=mirrored)
+        )
         paint: Painter = _draw
         if overlay:
             compositor = stack.enter_context(Compositor())

@@ -17,7 +17,7 @@ from arfeatures.detect.region import Sampling
 from arfeatures.gl.context import Device
 from arfeatures.gl.programs import Form, Kernels
 from arfeatures.gl.srgb import is_srgb
-from arfeatures.gl.surface import Shelf, Surface, check_size
+from arfeatures.gl.surface import LruCache, Surface, check_size
 
 P = ParamSpec("P")
 
@@ -34,9 +34,9 @@ class GlBackend:
     def __init__(self, capacity: int, ctx: moderngl.Context | None = None, form: Form | None = None) -> None:
         self.device = Device(ctx)
         self.ctx = self.device.ctx
-        self._pyramids: Shelf[GlPyramid] = Shelf(KEPT_PYRAMIDS)
-        self._uploads: Shelf[moderngl.Texture] = Shelf(KEPT_PYRAMIDS)
-        self._outputs: Shelf[Surface] = Shelf(KEPT_PYRAMIDS)
+        self._pyramids: LruCache[GlPyramid] = LruCache(KEPT_PYRAMIDS)
+        self._uploads: LruCache[moderngl.Texture] = LruCache(KEPT_PYRAMIDS)
+        self._outputs: LruCache[Surface] = LruCache(KEPT_PYRAMIDS)
         self.capacity = capacity
         try:
             self._allocate(capacity, form)

@@ -48,7 +48,7 @@ class Releasable(Protocol):
 T = TypeVar("T", bound=Releasable)
 
 
-class Shelf(Generic[T]):
+class LruCache(Generic[T]):
     """Keeps the GL objects used most recently, and releases the others."""
 
     def __init__(self, capacity: int) -> None:

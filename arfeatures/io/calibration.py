@@ -1,4 +1,4 @@
-"""Reads calibration files as OpenCV, ROS, Kalibr and people's own scripts save them. Nothing in a file is run."""
+"""Calibration files, as OpenCV, ROS, Kalibr and people's own scripts save them. Nothing in a file is run."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from arfeatures.errors import ArFeaturesError
+from arfeatures.io.files import replacing
 
 MAX_BYTES = 10_000_000  # OpenCV's tools may save every corner they found
 MAX_VALUES = 200  # in one entry that is read as numbers
@@ -76,6 +77,30 @@ def read(path: str | os.PathLike) -> Calibration:
             "add distortion_model, as equidistant or plumb_bob"
         )
     return Calibration(_matrix(entries), distortion, _size(entries), bool(fisheye))
+
+
+def write(camera: Calibration, path: str | os.PathLike) -> None:
+    """ROS's keys, with the header and the matrix types that OpenCV needs."""
+
+    def matrix(name: str, values: np.ndarray) -> str:
+        data = ", ".join(np.format_float_positional(value, trim="0") for value in values.flat)
+        return f"{name}:\n  rows: {len(values)}\n  cols: {values.shape[1]}\n  dt: d\n  data: [{data}]"
+
+    if Path(path).suffix.lower() not in (".yml", ".yaml"):
+        raise ArFeaturesError(f"{path}: a calibration's name ends in .yml or .yaml")
+    assert camera.size
+    coefficients = np.zeros(8) if camera.distortion is None else camera.distortion
+    model = "equidistant" if camera.fisheye else "rational_polynomial" if coefficients[5:].any() else "plumb_bob"
+    lines = [
+        f"%YAML 1.1\n---\nimage_width: {camera.size[0]}\nimage_height: {camera.size[1]}\ncamera_name: camera",
+        matrix("camera_matrix", camera.matrix),
+        f"distortion_model: {model}",
+        matrix("distortion_coefficients", coefficients[None, : 5 if model == "plumb_bob" else 8]),
+        matrix("rectification_matrix", np.eye(3)),
+        matrix("projection_matrix", camera.matrix @ np.eye(3, 4)),
+    ]
+    with replacing(path) as file:
+        file.write("\n".join([*lines, ""]).encode())
 
 
 def _parse(content: bytes) -> Any:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import contextlib
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from arfeatures import images
 from arfeatures.errors import ArFeaturesError, InputWarning
+from arfeatures.images import Color
 from arfeatures.io import capture, folders, pictures, video
 from arfeatures.io.files import named_errors
+from arfeatures.io.pictures import ImageLike
 from arfeatures.io.video import NOMINAL_INTERVAL, TimedFrames
 
 Source = str | os.PathLike | int
@@ -22,6 +24,13 @@ Source = str | os.PathLike | int
 def read_frames(source: Source) -> Iterator[np.ndarray]:
     """Upright BGR frames of a video file, a camera index, a folder of images, an animation or one still."""
     return (frame for frame, _ in read_timed_frames(source))
+
+
+def each_image(source: Iterable[ImageLike] | str | os.PathLike, color: Color = "bgr") -> Iterator[np.ndarray]:
+    """The frames of a video or a folder, or any images as arrays."""
+    if isinstance(source, str | os.PathLike):
+        return read_frames(source)
+    return (pictures.load(image, color, to_srgb=False) for image in source)
 
 
 def read_timed_frames(source: Source) -> TimedFrames:

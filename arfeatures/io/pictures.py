@@ -41,6 +41,7 @@ WRITABLE_SUFFIXES = {
 SUFFIXES = WRITABLE_SUFFIXES | {".heic", ".heif", ".hif", ".pdf", ".svg"}
 _SEQUENCES = ("AVIF", "GIF", "PNG", "TIFF", "WEBP")  # in other formats, further images are previews and depth maps
 _XML_STARTS = (b"<", codecs.BOM_UTF16_LE + b"<", codecs.BOM_UTF16_BE + b"\0<")
+FILM_DIAGONAL = 43.27  # millimetres
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
 
@@ -98,6 +99,21 @@ def pages(source: Encoded, needed_side: int | None = None, to_srgb: bool = True)
 def portable(image: ImageLike) -> ImageLike:
     """The image in a form that can be sent to another process."""
     return _bytes_of(image) if isinstance(image, memoryview) or hasattr(image, "read") else image  # type: ignore[arg-type]
+
+
+def focal_length(image: object) -> float | None:
+    """In pixels per pixel of the diagonal, if a photo's EXIF gives its 35 mm equivalent."""
+    if not isinstance(image, str | os.PathLike | bytes | bytearray | Image.Image):
+        return None
+    with contextlib.ExitStack() as stack, contextlib.suppress(OSError, ValueError, TypeError, SyntaxError):
+        photo = (
+            image
+            if isinstance(image, Image.Image)
+            else stack.enter_context(Image.open(stack.enter_context(_opened(image))))
+        )
+        millimetres = float(photo.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm, 0))
+        return millimetres / FILM_DIAGONAL if 5 <= millimetres <= 2000 else None
+    return None
 
 
 def save(bgr: np.ndarray, path: Path) -> None:

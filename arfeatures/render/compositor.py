@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, TypeAlias, TypeVar
 
@@ -12,6 +12,7 @@ import moderngl
 import numpy as np
 
 from arfeatures import images
+from arfeatures.catalogue.face import Face
 from arfeatures.closing import Closing
 from arfeatures.detect.detector import Detector, FrameLike
 from arfeatures.errors import ArFeaturesError
@@ -22,8 +23,7 @@ from arfeatures.io.video import NOMINAL_INTERVAL
 from arfeatures.names import as_listed
 from arfeatures.render.content import MODEL_SUFFIXES, Model, Playback, sheet
 from arfeatures.render.occlusion import occlusion_mask
-from arfeatures.render.props import Prop
-from arfeatures.render.stage import Stage
+from arfeatures.render.stage import Placed, Slot, Stage
 from arfeatures.track.track import Track
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ class Compositor(Closing):
         self._reader = Detector("cpu")
         self._texture_reader = reader = Detector(ctx=ctx, max_features=1, bottom_up=bottom_up) if ctx else self._reader
         self._hosted, self._time, self._lock = ctx is not None, 0.0, threading.Lock()
-        self._playing: dict[str | None, Playback] = {}
+        self._playing: dict[Slot, Playback] = {}
         playing = self._playing
 
         def release() -> None:
@@ -53,10 +53,10 @@ class Compositor(Closing):
 
         self._close_with(release, when_collected=ctx is None)
 
-    def place(self, content: ImageLike | Model | None, on: str | None = None) -> None:
+    def place(self, content: ImageLike | Model | None, on: str | None = None, face: str | None = None) -> None:
         """Show a picture, a video file or a model on the target named `on`, or else on all others. None clears it.
 
-        Pictures and videos are stretched over the target.
+        Pictures and videos are stretched over each of the target's pictures, or only over the `face` of that name.
         """
         self._check_open()
         playback = None
@@ -70,11 +70,11 @@ class Compositor(Closing):
             [] if content is None else content.meshes if isinstance(content, Model) else [sheet(pictures.load(content))]
         )
         with self._lock:
-            self._device.run(self._stage.set_prop, on, meshes, isinstance(content, Model))
-            if replaced := self._playing.pop(on, None):
+            self._device.run(self._stage.set_prop, (on, face), meshes, isinstance(content, Model))
+            if replaced := self._playing.pop((on, face), None):
                 replaced.close()
             if playback:
-                self._playing[on] = playback
+                self._playing[on, face] = playback
 
     def render(
         self, frame: FrameLike, tracks: Sequence[Track], occlusion: Occlusion = None, timestamp: float | None = None
@@ -132,16 +132,30 @@ class Compositor(Closing):
 
         def paint() -> T:
             self._time = self._time + NOMINAL_INTERVAL if timestamp is None else timestamp
-            placed: list[tuple[Track, Prop]] = []
-            for track in tracks:
-                name = as_listed(track.name, self._stage.props)
-                key = name if name in self._stage.props else None
-                if prop := self._stage.props.get(key):
-                    if key in self._playing:
-                        prop.show(self._playing[key].frame_at(self._time))
-                    placed.append((track, prop))
-            self._stage.draw(background, placed, mask)
+            placed = []
+            for track, face, slot in self._slots(tracks):
+                if slot in self._playing:
+                    self._stage.props[slot].show(self._playing[slot].frame_at(self._time))
+                placed.append(Placed(track, face, self._stage.props[slot]))
+            self._stage.draw(background, tracks, placed, mask)
             return finish()
 
         with self._lock:
             return self._device.run(paint)
+
+    def _slots(self, tracks: Sequence[Track]) -> Iterator[tuple[Track, Face, Slot]]:
+        """For each face, the most particular content. A model for a whole target stands on its first face."""
+        props, names = self._stage.props, {name for name, _ in self._stage.props}
+        for track in tracks:
+            name = as_listed(track.name, names)
+            for face in track.target.faces:
+                slot = next(
+                    (
+                        slot
+                        for slot in ((name, face.name), (None, face.name), (name, None), (None, None))
+                        if slot in props
+                    ),
+                    None,
+                )
+                if slot and not (props[slot].solid and slot[1] is None and face is not track.target.faces[0]):
+                    yield track, face, slot

@@ -14,20 +14,17 @@ from arfeatures.io.files import named_errors
 from arfeatures.io.frames import read_timed_frames
 from arfeatures.io.meshes import VERTEX, Material, Mesh
 from arfeatures.io.video import NOMINAL_INTERVAL
+from arfeatures.render.surfaces import PLACES, TRIANGLES
 
 MODEL_SUFFIXES = (".glb", ".gltf", ".obj")
-SHEET_CELLS = 12  # along each side of a picture, so that a lens can bend it
 _Y_UP_TO_Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)  # for row vectors
 
 
 def sheet(picture: np.ndarray) -> Mesh:
-    """A picture over the square from -0.5 to 0.5."""
-    cells = np.indices((SHEET_CELLS, SHEET_CELLS)).reshape(2, -1).T
-    uv = (cells[:, None] + [[0, 0], [0, 1], [1, 1], [0, 0], [1, 1], [1, 0]]).reshape(-1, 3, 2) / SHEET_CELLS
-    vertices = np.zeros(uv.shape[:2], VERTEX)
-    vertices["position"][..., :2] = (uv - 0.5) * (1, -1)
-    vertices["normal"], vertices["uv"], vertices["colour"] = (0, 0, 1), uv, 1
-    return Mesh(vertices, Material(images.to_bgra(picture), lit=False, wrap=("clamp", "clamp")))
+    """A picture, whose vertices get their positions from each face that it is drawn on."""
+    vertices = np.zeros(TRIANGLES.shape, VERTEX)
+    vertices["normal"], vertices["uv"], vertices["colour"] = (0, 0, 1), PLACES[TRIANGLES], 1
+    return Mesh(vertices, Material(images.to_bgra(picture), double_sided=False, lit=False, wrap=("clamp", "clamp")))
 
 
 class Model:

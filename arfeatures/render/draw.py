@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from arfeatures.errors import ArFeaturesError
+from arfeatures.register.projection import to_pixels
 from arfeatures.track.track import Track
 
 Colour = tuple[int, int, int]  # blue, green, red
@@ -18,8 +20,11 @@ GREEN, ORANGE = (90, 235, 70), (40, 150, 255)
 AXES = ((60, 60, 255), (60, 220, 60), (255, 120, 40))  # x red, y green, z blue
 SUBPIXEL_BITS = 4
 MAX_COORDINATE = 30_000  # pixels; OpenCV draws in fixed point
-SEGMENTS = 8  # in a straight edge, which a lens may bend
+SEGMENTS = 36  # in an edge, which a lens or the paper may bend
 _SQUARE = np.array([[-1, 1, 0], [1, 1, 0], [1, -1, 0], [-1, -1, 0]]) / 2
+_RIM = np.concatenate(
+    [np.linspace(*ends, SEGMENTS) for ends in itertools.pairwise([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])]
+)
 
 
 def draw(frame: np.ndarray, tracks: Iterable[Track]) -> np.ndarray:
@@ -32,32 +37,37 @@ def draw(frame: np.ndarray, tracks: Iterable[Track]) -> np.ndarray:
 
 
 def draw_outline(frame: np.ndarray, track: Track, colour: Colour = GREEN) -> None:
-    corners = _SQUARE * (track.target.width, track.target.height, 0)
-    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
-        _line(frame, track, start, end, colour)
+    """Of each picture, where it faces the camera."""
+    for edge in _visible_edges(track):
+        _polyline(frame, track, edge, colour)
 
 
 def draw_axes(frame: np.ndarray, track: Track) -> None:
     for axis, colour in zip(np.eye(3), AXES, strict=True):
-        _line(frame, track, np.zeros(3), axis * min(track.target.width, track.target.height) / 2, colour)
+        tip = axis * min(track.target.faces[0].width, track.target.faces[0].height) / 2
+        _polyline(frame, track, track.to_camera(np.linspace(0 * tip, tip, SEGMENTS)), colour)
 
 
 def draw_cube(frame: np.ndarray, track: Track, colour: Colour = ORANGE) -> None:
-    """A shaded cube that stands on the picture's centre."""
-    side = 0.4 * min(track.target.width, track.target.height)
-    for normal in (*np.eye(3), *-np.eye(3)):
+    """A shaded cube that stands on the centre of the target's first picture, while that faces the camera."""
+    ground = track.target.faces[0]
+    side, axes = 0.4 * min(ground.width, ground.height), track.placement[:, :3] @ ground.pose.rotation
+    foot = track.to_camera(ground.pose.translation[None])[0]
+    for normal in (*np.eye(3), *-np.eye(3)) if axes[:, 2] @ foot < 0 else ():
         face = side * (_SQUARE @ np.array([np.roll(normal, 1), np.roll(normal, 2), normal]) + normal / 2 + (0, 0, 0.5))
-        seen, turned = track.to_camera(face), track.pose.rotation @ normal
+        seen, turned = foot + face @ axes.T, track.pose.rotation @ ground.pose.rotation @ normal
         if seen[:, 2].min() > 0 and turned @ seen.mean(axis=0) < 0:
             light = 0.6 + 0.4 * turned @ (-0.45, -0.6, -0.66)
-            outline = _fixed(track.camera.project(seen))
+            outline = _fixed(to_pixels(track.model, seen))
             cv2.fillConvexPoly(
                 _canvas(frame), outline, _paint(frame, light * np.array(colour)), cv2.LINE_AA, SUBPIXEL_BITS
             )
 
 
 def draw_name(frame: np.ndarray, track: Track) -> None:
-    draw_text(frame, track.name, track.corners[track.corners[:, 1].argmin()])
+    edges = [] if track.target.is_flat else [to_pixels(track.model, edge) for edge in _visible_edges(track)]
+    outline = np.concatenate(edges) if edges else track.corners
+    draw_text(frame, track.name, outline[outline[:, 1].argmin()])
 
 
 def draw_text(frame: np.ndarray, text: str, bottom_left: Iterable[float]) -> None:
@@ -78,10 +88,19 @@ def _letters(text: str, size: int) -> np.ndarray:
     return np.asarray(image)
 
 
-def _line(frame: np.ndarray, track: Track, start: np.ndarray, end: np.ndarray, colour: Colour) -> None:
-    seen = track.to_camera(start + np.arange(SEGMENTS + 1)[:, None] / SEGMENTS * (end - start))
+def _visible_edges(track: Track) -> Iterator[np.ndarray]:
+    """Runs of points in the camera's frame."""
+    for face in track.target.faces:
+        at, right, down = (track.to_camera(face.points(_RIM + nudge)) for nudge in ((0, 0), (1e-4, 0), (0, 1e-4)))
+        facing = (at[:, 2] > 0) & (np.einsum("ij,ij->i", np.cross(right - at, down - at), at) > 0)
+        for run in np.split(np.arange(len(at)), np.flatnonzero(np.diff(facing)) + 1):
+            if facing[run[0]]:
+                yield at[run]
+
+
+def _polyline(frame: np.ndarray, track: Track, seen: np.ndarray, colour: Colour) -> None:
     if len(seen := seen[seen[:, 2] > 0]):
-        pixels, thickness = _fixed(track.camera.project(seen)), max(2, len(frame) // 300)
+        pixels, thickness = _fixed(to_pixels(track.model, seen)), max(2, len(frame) // 300)
         cv2.polylines(_canvas(frame), [pixels], False, _paint(frame, colour), thickness, cv2.LINE_AA, SUBPIXEL_BITS)
 
 

@@ -8,14 +8,22 @@ import cv2
 import numpy as np
 
 from arfeatures import geometry, images
+from arfeatures.catalogue.face import Face
 from arfeatures.catalogue.quality import Quality
 from arfeatures.catalogue.target import Target
 from arfeatures.catalogue.views import POSITION_SCALE, to_units
 from arfeatures.detect.features import Features, Inspection
 from arfeatures.render.draw import GREEN, ORANGE, draw_text
+from arfeatures.track.explanation import Explanation
 
 PANEL_SIDE = 480  # pixels
 MAX_FIGURE_SIDE = 1000  # pixels
+LABEL_COLOURS = {
+    "matching": GREEN,
+    "covered": (255, 140, 40),
+    "contradicting": (50, 50, 255),
+    "unresolved": (160, 160, 160),
+}
 
 
 def features_figure(features: Features) -> np.ndarray:
@@ -32,13 +40,19 @@ def features_figure(features: Features) -> np.ndarray:
 
 
 def target_figure(target: Target) -> np.ndarray:
-    """The picture with its features, beside its heatmap."""
-    picture = _panel(target.picture.bgr())
+    """Each picture with its features, beside its heatmap."""
+    rows = [captioned(_face_figure(face), [face.name] * bool(face.name)) for face in target.faces]
+    width = max(row.shape[1] for row in rows)
+    return np.vstack([np.pad(row, ((0, 0), (0, width - row.shape[1]), (0, 0))) for row in rows])
+
+
+def _face_figure(face: Face) -> np.ndarray:
+    picture = _panel(face.picture.bgr())
     dotted, to_pixels = picture.copy(), np.linalg.inv(to_units(images.size_of(picture)))
-    for point in geometry.transform(to_pixels, target.features["place"] / POSITION_SCALE).round().astype(int).tolist():
+    for point in geometry.transform(to_pixels, face.features["place"] / POSITION_SCALE).round().astype(int).tolist():
         cv2.circle(dotted, point, 2, (0, 0, 0), -1, cv2.LINE_AA)
         cv2.circle(dotted, point, 1, GREEN, -1, cv2.LINE_AA)
-    return np.hstack([dotted, heatmap_figure(picture, target.quality)])
+    return np.hstack([dotted, heatmap_figure(picture, face.quality)])
 
 
 def heatmap_figure(picture: np.ndarray, quality: Quality) -> np.ndarray:
@@ -69,6 +83,28 @@ def pyramid_figure(inspection: Inspection) -> np.ndarray:
             cv2.circle(tiles[layer], point, 1 + octave // 2, ORANGE, -1, cv2.LINE_AA)
         rows.append(np.hstack(tiles))
     return np.vstack([images.resize(row, images.size_of(rows[0])) for row in rows])
+
+
+def explanation_figure(explanation: Explanation) -> np.ndarray:
+    """The frame with each candidate's cells tinted by their labels, and its matches as dots. A key lies below."""
+    factor = min(1, MAX_FIGURE_SIDE / max(explanation.image.shape))
+    frame = images.resize(explanation.image, images.scaled_size(images.size_of(explanation.image), factor))
+    frame = frame if frame.shape[2:] == (3,) else images.to_bgr(frame)
+    tinted = frame.copy()
+    for finding in explanation.candidates[::-1]:
+        for label, colour in LABEL_COLOURS.items():
+            for outline in finding.outlines[finding.cells == label]:
+                cv2.fillConvexPoly(tinted, np.rint(factor * outline).astype(np.int32), colour)
+    figure = cv2.addWeighted(frame, 0.55, tinted, 0.45, 0)
+    for finding in explanation.candidates:
+        for point in np.rint(factor * finding.matches).astype(int).tolist():
+            cv2.circle(figure, point, 3, (0, 0, 0), -1, cv2.LINE_AA)
+            cv2.circle(figure, point, 2, (255, 255, 255), -1, cv2.LINE_AA)
+    key = np.zeros((20, figure.shape[1], 3), np.uint8)
+    for place, (label, colour) in enumerate(LABEL_COLOURS.items()):
+        key[4:16, 4 + 120 * place : 16 + 120 * place] = colour
+        draw_text(key, label, (18 + 120 * place, 20))
+    return np.vstack([figure, key])
 
 
 def _panel(picture: np.ndarray) -> np.ndarray:

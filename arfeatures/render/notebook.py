@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import functools
 import itertools
 from collections.abc import Iterable
 from html import escape
@@ -15,16 +14,13 @@ from arfeatures import images
 from arfeatures.catalogue.target import Target
 from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.detect.features import Features, Inspection
+from arfeatures.displayable import to_html
 from arfeatures.render import figures
+from arfeatures.track.explanation import Explanation
 from arfeatures.track.track import Track
 
 THUMBNAIL_SIDE = 72  # pixels
 MAX_ROWS = 40
-
-
-@functools.singledispatch
-def to_html(result: object) -> str:
-    raise NotImplementedError(type(result))
 
 
 @to_html.register
@@ -52,12 +48,14 @@ def _target_set(targets: TargetSet) -> str:
     rows = [
         [
             _thumbnail(t),
-            *_texts(t.name, "{}x{}".format(*t.size), f"{t.width:g}", t.quality.score, " ".join(t.quality.advice)),
+            *_texts(
+                t.name, t.shape, "{}x{}".format(*t.size), f"{t.width:g}", t.quality.score, " ".join(t.quality.advice)
+            ),
         ]
         for t in itertools.islice(targets.values(), MAX_ROWS)
     ]
     more = f"<p>and {len(targets) - MAX_ROWS} more</p>" * (len(targets) > MAX_ROWS)
-    return _table(["", "name", "pixels", "width", "score", "advice"], rows) + more
+    return _table(["", "name", "shape", "pixels", "width", "score", "advice"], rows) + more
 
 
 @to_html.register
@@ -65,6 +63,12 @@ def _track(track: Track) -> str:
     numbers = (np.round(v, digits).tolist() for v, digits in ((track.pose.translation, 3), (track.corners, 1)))
     row = [_thumbnail(track.target), *_texts(track.name, track.id, f"{track.confidence:.2f}", *numbers)]
     return _table(["", "name", "id", "confidence", "translation", "corners"], [row])
+
+
+@to_html.register
+def _explanation(explanation: Explanation) -> str:
+    lines = "".join(f"<li>{line}</li>" for line in _texts(*str(explanation).splitlines()))
+    return f"{_picture(figures.explanation_figure(explanation))}<ul>{lines}</ul>"
 
 
 def _texts(*values: object) -> list[str]:
@@ -79,7 +83,9 @@ def _table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
 def _thumbnail(target: Target) -> str:
     return _picture(
-        images.resize(target.picture.bgr(), images.scaled_size(target.size, THUMBNAIL_SIDE / max(target.size)))
+        images.resize(
+            target.picture.bgr(), images.scaled_size(target.picture.size, THUMBNAIL_SIDE / max(target.picture.size))
+        )
     )
 
 

@@ -8,9 +8,12 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from arfeatures import geometry, images
-from arfeatures.catalogue.target import Target
+from arfeatures import images
+from arfeatures.catalogue.face import Face
+from arfeatures.detect.backend import Frame
 from arfeatures.detect.detector import Detector, FrameLike, size_of
+from arfeatures.detect.region import Region
+from arfeatures.register.projection import NOWHERE, pixel_map
 from arfeatures.track.track import Track
 
 SIDE = 128  # pixels along the long side at which the two are compared
@@ -33,23 +36,55 @@ def occlusion_mask(frame: FrameLike, tracks: Iterable[Track], detector: Detector
     width, height = size_of(frame)
     mask = np.zeros((height, width), np.uint8)
     for track in tracks:
-        expected = _thumbnail(track.target)
-        size = images.size_of(expected)
-        to_frame = track.homography @ geometry.rescaling(size, track.target.size)
-        in_view = cv2.warpPerspective(
-            np.ones_like(mask), to_frame, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        )
-        seen = cv2.GaussianBlur(np.asarray(detector.ingest(frame, track, size, grey=False), np.float32), (0, 0), BLUR)
-        if (opacity := track.target.picture.mask()) is not None:
-            in_view[images.resize(opacity, size) < 255] = 0
-        covered = np.pad(_covered(expected, seen, in_view), 2, "edge")  # so that an overlay's rim is hidden too
-        cv2.max(mask, cv2.warpPerspective(covered, to_frame @ geometry.translation(-2, -2), (width, height)), mask)
+        for number in np.flatnonzero(track.windows["pixels"]).tolist():
+            face, expected = track.target.faces[number], _thumbnail(track.target.faces[number])
+            size = images.size_of(expected)
+            positions = pixel_map(track.model, size, number)
+            in_view = cv2.inRange(positions, (0, 0), (width - 1, height - 1)) // 255
+            if (opacity := face.picture.mask()) is not None:
+                in_view[images.resize(opacity, size) < 255] = 0
+            if in_view.any():
+                seen = cv2.GaussianBlur(
+                    _rectified(frame, positions, in_view > 0, detector).astype(np.float32), (0, 0), BLUR
+                )
+                _paint(mask, _covered(expected, seen, in_view), positions)
     return mask
 
 
+def _rectified(frame: Frame, positions: np.ndarray, in_view: np.ndarray, detector: Detector) -> np.ndarray:
+    """Through a thumbnail of the box that holds them, so that a texture is not read back whole."""
+    low, high = positions[in_view].min(axis=0) - 1, positions[in_view].max(axis=0) + 1
+    extent, scale = (high - low).tolist(), min(1, 1.5 * SIDE / max(high - low))
+    size = max(round(scale * extent[0]), 1), max(round(scale * extent[1]), 1)
+    box = np.asarray(
+        detector.ingest(frame, Region(tuple(((low + high) / 2).tolist()), tuple(extent)), size, grey=False)
+    )
+    return cv2.remap(
+        box,
+        (positions - low) * np.float32(np.divide(size, extent)) - 0.5,
+        None,
+        cv2.INTER_LINEAR,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+
+
+def _paint(mask: np.ndarray, covered: np.ndarray, positions: np.ndarray) -> None:
+    """Outlines are carried to the frame, and widened a little so that an overlay's rim is hidden too."""
+    contours = cv2.findContours(covered, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+    outlines = [positions[rows, columns] for columns, rows in (contour[:, 0].T for contour in contours)]
+    fixed = [
+        np.rint(16 * outline[outline[:, 0] > NOWHERE / 2].clip(-30_000, 30_000)).astype(np.int32)
+        for outline in outlines
+    ]
+    if fixed := [outline for outline in fixed if len(outline)]:
+        spacing = np.median(np.abs(np.diff(np.concatenate(fixed), axis=0, append=0)).max(axis=1)) / 16
+        cv2.fillPoly(mask, fixed, 255, cv2.LINE_AA, 4)
+        cv2.polylines(mask, fixed, True, 255, int(np.clip(round(1.5 * spacing), 1, 50)), cv2.LINE_AA, 4)
+
+
 @functools.lru_cache(64)
-def _thumbnail(target: Target) -> np.ndarray:
-    small = images.resize(target.picture.bgr(), images.scaled_size(target.size, SIDE / max(target.size)))
+def _thumbnail(face: Face) -> np.ndarray:
+    small = images.resize(face.picture.bgr(), images.scaled_size(face.picture.size, SIDE / max(face.picture.size)))
     return cv2.GaussianBlur(small.astype(np.float32), (0, 0), BLUR)
 
 
@@ -76,7 +111,7 @@ def _covered(expected: np.ndarray, seen: np.ndarray, in_view: np.ndarray) -> np.
     differs = np.pad((np.abs(lit - seen).max(axis=2) > limit)[2:-2, 2:-2], 2, "edge").astype(np.uint8) * in_view * 255
     disc = functools.partial(cv2.getStructuringElement, cv2.MORPH_ELLIPSE)
     solid = cv2.morphologyEx(cv2.morphologyEx(differs, cv2.MORPH_OPEN, disc((3, 3))), cv2.MORPH_CLOSE, disc((9, 9)))
-    return cv2.GaussianBlur(solid, (3, 3), 0)
+    return solid * in_view
 
 
 def _same_texture(first: np.ndarray, second: np.ndarray) -> np.ndarray:

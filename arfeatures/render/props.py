@@ -47,6 +47,12 @@ class Prop:
             self._write(self._parts[0].mesh.material, images.to_bgra(frame))
             self._shown = frame
 
+    def lay_on(self, triangles: np.ndarray) -> None:
+        """Give a picture's vertices their positions."""
+        (part,) = self._parts
+        part.mesh.vertices["position"] = triangles
+        part.buffer.write(part.mesh.vertices)
+
     def draw(self, framebuffer: moderngl.Framebuffer, placement: np.ndarray) -> None:
         """Opaque parts first, then translucent ones from the back. `placement` (3, 4) leads to the camera's frame."""
         translucent = [part for part in self._parts if part.mesh.material.alpha_mode == "BLEND"]

@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import moderngl
 import numpy as np
 
 from arfeatures import images
+from arfeatures.catalogue.face import Face
 from arfeatures.detect.backend import Frame
 from arfeatures.detect.detector import size_of
+from arfeatures.geometry.lens import LENS
 from arfeatures.gl.context import is_hardware
 from arfeatures.gl.programs import source
 from arfeatures.gl.srgb import is_srgb
-from arfeatures.gl.surface import Shelf, Surface, check_size
+from arfeatures.gl.surface import LruCache, Surface, check_size
 from arfeatures.images import Size
-from arfeatures.io.meshes import Mesh
+from arfeatures.io.meshes import VERTEX, Material, Mesh
+from arfeatures.register.model import SKEW_SIZE
 from arfeatures.render.props import Prop
+from arfeatures.render.surfaces import face_triangles, hull_triangles
 from arfeatures.track.track import Track
 
 SAMPLES = 4  # per pixel on a hardware GPU; in software they would cost several times the frame
+KEPT_HULLS = 64
 DEPTH_RANGE = 50.0  # factor nearer and farther than the targets that is drawn
+
+
+Slot = tuple[str | None, str | None]  # the names of a target and of a face; None stands for all others
+
+
+class Placed(NamedTuple):
+    track: Track
+    face: Face
+    prop: Prop
 
 
 class _Canvas:
@@ -47,20 +62,22 @@ class Stage:
         self._samples = min(SAMPLES, ctx.max_samples) if is_hardware(ctx.info["GL_RENDERER"]) else 0
         self._copy: Any = ctx.program(vertex_shader=source("cover_viewport"), fragment_shader=source("copy"))
         self._content: Any = ctx.program(
-            vertex_shader=source("content_vertex"), fragment_shader=source("content_fragment", bottom_up=bottom_up)
+            vertex_shader=source("content_vertex", bottom_up=bottom_up),
+            fragment_shader=source("content_fragment", bottom_up=bottom_up),
         )
         self._cover = ctx.vertex_array(self._copy, [])
-        self._canvases: Shelf[_Canvas] = Shelf(1)
-        self._uploads: Shelf[moderngl.Texture] = Shelf(3)
-        self.props: dict[str | None, Prop] = {}
+        self._canvases: LruCache[_Canvas] = LruCache(1)
+        self._uploads: LruCache[moderngl.Texture] = LruCache(3)
+        self.props: dict[Slot, Prop] = {}
+        self._hulls: LruCache[Prop] = LruCache(KEPT_HULLS)
 
-    def set_prop(self, name: str | None, meshes: Sequence[Mesh], solid: bool) -> None:
+    def set_prop(self, name: Slot, meshes: Sequence[Mesh], solid: bool) -> None:
         if name in self.props:
             self.props.pop(name).release()
         if meshes:
             self.props[name] = Prop(self._ctx, self._content, meshes, solid)
 
-    def draw(self, frame: Frame, placed: Sequence[tuple[Track, Prop]], mask: Frame | None) -> None:
+    def draw(self, frame: Frame, tracks: Sequence[Track], placed: Sequence[Placed], mask: Frame | None) -> None:
         ctx, size = self._ctx, size_of(frame)
         canvas = self._canvases.get(size, lambda: _Canvas(ctx, size, self._samples))
         self.result, uploaded = canvas.result, isinstance(frame, np.ndarray)
@@ -70,7 +87,7 @@ class Stage:
         canvas.framebuffer.clear()
         self._fill(self._texture(frame), (0, 0, *size), flip=uploaded and self._bottom_up, swap=uploaded, srgb=srgb)
         if placed:
-            self._draw_props(canvas.framebuffer, sorted(placed, key=lambda pair: -pair[0].pose.translation[2]), mask)
+            self._draw_props(canvas.framebuffer, tracks, placed, mask)
         if self._samples:
             ctx.copy_framebuffer(self.result.framebuffer, canvas.framebuffer)
 
@@ -85,7 +102,15 @@ class Stage:
 
     def release(self) -> None:
         owned: Any
-        for owned in (*self.props.values(), self._canvases, self._uploads, self._cover, self._copy, self._content):
+        for owned in (
+            *self.props.values(),
+            self._hulls,
+            self._canvases,
+            self._uploads,
+            self._cover,
+            self._copy,
+            self._content,
+        ):
             owned.release()
 
     def _texture(self, image: Frame) -> moderngl.Texture:
@@ -113,23 +138,50 @@ class Stage:
         self._cover.render(vertices=3)
 
     def _draw_props(
-        self, framebuffer: moderngl.Framebuffer, placed: Sequence[tuple[Track, Prop]], mask: Frame | None
+        self, framebuffer: Any, tracks: Sequence[Track], placed: Sequence[Placed], mask: Frame | None
     ) -> None:
-        program, distances = self._content, [np.linalg.norm(track.pose.translation) for track, _ in placed]
+        program = self._content
+        distances = [
+            np.linalg.norm(t.to_camera(face.pose.translation[None])) for t in tracks for face in t.target.faces
+        ]
         self._texture(np.zeros((1, 1), np.uint8) if mask is None else mask).use(1)
         program["occlusion"], program["size"] = 1, framebuffer.size
         program["flip_occlusion"] = self._bottom_up and isinstance(mask, np.ndarray)
+        program["depths"] = min(distances) / DEPTH_RANGE, max(distances) * DEPTH_RANGE
+        self._ctx.enable_only(moderngl.DEPTH_TEST)
+        solids = [track for track in tracks if any(face.depth or face.radius for face in track.target.faces)]
+        framebuffer.color_mask = (False,) * 4
+        for track in solids:
+            hull = self._hulls.get(track.target, functools.partial(self._hull, track))
+            hull.draw(framebuffer, self._look_at(track, np.eye(4)))
+        framebuffer.color_mask = (True,) * 4
         # Blending must leave the result opaque.
         self._ctx.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
-        for track, prop in placed:
-            target = track.target
-            projection = track.camera.gl_projection(min(distances) / DEPTH_RANGE, max(distances) * DEPTH_RANGE)
-            scale = [min(target.width, target.height)] * 3 if prop.solid else [target.width, target.height, 1]
-            from_opencv = np.diag([1, 1 if self._bottom_up else -1, 1, 1]) @ projection @ np.diag([1, -1, -1, 1])
-            program["projection"] = tuple(from_opencv.T.flat)
-            program["placement"] = tuple((track.placement * [*scale, 1]).T.flat)
-            program["rotation"] = tuple(track.pose.rotation.T.flat)
-            program["lens"] = [*track.camera.distortion, track.camera.lens[-1] or 1e6]
-            self._ctx.enable_only(moderngl.BLEND | (moderngl.DEPTH_TEST if prop.solid else 0))
-            prop.draw(framebuffer, track.placement)
+        for track, face, prop in sorted(placed, key=lambda each: -each.track.pose.translation[2]):
+            # Flat targets with no printed widths have no depths to compare, so their pictures are drawn in order.
+            self._ctx.enable_only(moderngl.BLEND | (moderngl.DEPTH_TEST if prop.solid or solids else 0))
+            standing = np.eye(4)
+            if prop.solid:
+                standing[:3] = np.column_stack(
+                    [face.pose.rotation * min(face.width, face.height), face.pose.translation]
+                )
+            else:
+                prop.lay_on(face_triangles(track, face))
+            prop.draw(framebuffer, self._look_at(track, standing))
         self._ctx.blend_func = moderngl.DEFAULT_BLENDING  # moderngl cannot say what the host had
+
+    def _look_at(self, track: Track, to_target: np.ndarray) -> np.ndarray:
+        """Set the camera up for content in some frame, and give that frame's placement."""
+        program, placement = self._content, track.placement @ to_target
+        program["placement"] = tuple(placement.T.flat)
+        program["rotation"] = tuple((track.pose.rotation @ to_target[:3, :3]).T.flat)
+        program["skew"] = tuple(track.model.skew) or (0,) * SKEW_SIZE
+        for name, value in zip(LENS.names or (), track.model.lens.item(), strict=True):
+            program[name] = value
+        return placement
+
+    def _hull(self, track: Track) -> Prop:
+        triangles = hull_triangles(track.target.faces)
+        vertices = np.zeros(triangles.shape[:2], VERTEX)
+        vertices["position"], vertices["normal"], vertices["colour"] = triangles, (0, 0, 1), 1
+        return Prop(self._ctx, self._content, [Mesh(vertices, Material(alpha_mode="OPAQUE", lit=False))], solid=True)

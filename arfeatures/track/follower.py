@@ -2,83 +2,127 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
+import logging
 
 import numpy as np
 
-from arfeatures.match.align import MOSTLY_COVERED, align
-from arfeatures.match.alignment import Alignment
-from arfeatures.match.belief import believable
-from arfeatures.match.evidence import SHARP
-from arfeatures.match.frame import FramePyramid
-from arfeatures.match.plane import step_between, stepped
-from arfeatures.track.steady import Steadier
+from arfeatures.geometry.camera import Camera
+from arfeatures.geometry.lens import Lens
+from arfeatures.register.elaboration import misses, simplest
+from arfeatures.register.estimate import Estimate
+from arfeatures.register.frame import FramePyramid
+from arfeatures.register.model import MOTIONS, SHIFT_Z, Model
+from arfeatures.register.projection import project
+from arfeatures.register.refit import recalibrated
+from arfeatures.register.schedule import Effort, register, spread
+from arfeatures.register.selection import EVERYWHERE, Box
+from arfeatures.register.solver import CLEAR_MAJORITY
+from arfeatures.track.filter import Filter
+from arfeatures.track.motion import SURPRISE, Motion
+from arfeatures.track.shutter import Shutter
+from arfeatures.verify.verdict import Candidate, Reason, Verdict, is_plausible, verify
 
-MIN_MISS = 0.25  # pixels of error always allowed for in a prediction
-MISS_MARGIN = 1.5  # times the last prediction's error
-JOLT = 0.12  # target units of error allowed for when the prediction fails
-MAX_JOLT = 24.0  # pixels
-MAX_EXTRAPOLATION = 4.0  # times the last interval
 MAX_WARP = 0.2  # relative change of shape from the prediction; beyond it, having been followed proves nothing
-KEPT_SHARE = 0.7  # of the last frame's agreement; with less, a wider search may do better
+KEPT_SHARE = 0.75  # of the last frame's agreement; with less, a wider search may do better
+HELD_SHARE = 0.88  # of the best agreement since the last verdict; with less, the print may have been swapped
+MOSTLY_COVERED = 0.3  # share of patches agreeing, below which few of them fall where they can help
+VERDICT_LIFE = 10  # frames; three times as many while most of the target matches
 
-# How an error of one unit divides among a step's entries: most of it is a shift.
-_ERROR_SHAPE = np.diag([0.3, 0.3, 1, 0.3, 0.3, 1, 0.15, 0.15]) ** 2
+logger = logging.getLogger(__name__)
 
 
 class Follower:
-    """Predicts where a target will be, and aligns it there. Only the prediction comes from earlier frames."""
+    """Predicts where a target will be, and registers it there. Only the prediction comes from earlier frames."""
 
-    def __init__(self, identity: int, alignment: Alignment, time: float) -> None:
-        self.id, self.alignment, self.time = identity, alignment, time
-        self.target = alignment.template.target
-        self.steadier = Steadier()
-        self._motion = np.zeros(8)  # a step
-        self._interval = math.inf  # seconds that the step took
-        self._miss = math.inf  # pixels
+    def __init__(self, identity: int, candidate: Candidate, time: float) -> None:
+        """`identity` is 0 for what is not yet reported."""
+        self.id, self.candidate, self.time = identity, candidate, time
+        self.target = candidate.estimate.target
+        self.filter, self.motion = Filter(), Motion()
+        self._best, self._verdict_age = (candidate.estimate.share, candidate.estimate.evidence), 0  # since the verdict
+        self._reviewed, self._review_age = candidate.estimate.misfit, 0  # of the choice of model
 
-    def seek(self, frame: FramePyramid, time: float, followed: bool, budget: int) -> Alignment | None:
-        best = None
-        attempts = ((focus, *guess) for focus in self._focuses() for guess in self._guesses(time))
-        for focus, homography, error, blur in attempts:
-            covariance = _ERROR_SHAPE * error**2 + 2 * self.alignment.covariance
-            found = align(self.alignment.template, frame, homography, covariance, blur, followed, budget, focus)
-            if found and believable(found, frame, followed and _same_shape(homography, found.homography)):
-                best = found if best is None or found.evidence > best.evidence else best
-                if found.share >= KEPT_SHARE * self.alignment.share:
-                    break
+    def follow(
+        self, frame: FramePyramid, camera: Camera, shutter: Shutter, time: float, followed: bool, budget: int
+    ) -> Candidate | None:
+        self.look_through(camera.lens)
+        last, best = self.candidate.estimate, None
+        for focused in self._focuses():
+            for guess in self.motion.predictions(last, time - self.time, shutter.readout):
+                focus = self._focus(guess.model) if focused else EVERYWHERE
+                if not (found := register(guess, frame, Effort(followed, budget, focus))):
+                    continue
+                same = followed and _same_shape(guess.model, found.model)
+                if self._needs_review(found):
+                    found = simplest(found if focused else spread(found, frame), frame, camera)
+                    self._reviewed, self._review_age = found.misfit, 0
+                candidate = Candidate(found, self._verdict(found, frame, same))
+                if candidate.verdict.found:
+                    best = candidate if best is None or found.evidence > best.estimate.evidence else best
+                    if found.share >= KEPT_SHARE * last.share:
+                        return best
         return best
 
-    def advance(self, alignment: Alignment, time: float) -> None:
-        missed = step_between(alignment.homography, self._predict(time))
-        self._miss = alignment.seen.scale * math.sqrt(missed.dot(missed))
-        self._motion = step_between(self.alignment.homography, alignment.homography)
-        self.alignment, self._interval, self.time = alignment, time - self.time, time
+    def look_through(self, lens: Lens) -> None:
+        """Take on another camera or resolution."""
+        if lens is not self.candidate.estimate.model.lens:
+            self.candidate = self.candidate._replace(estimate=recalibrated(self.candidate.estimate, lens))
 
-    def _predict(self, time: float) -> np.ndarray:
-        return stepped(
-            self.alignment.homography, self._motion, min((time - self.time) / self._interval, MAX_EXTRAPOLATION)
+    def turned(self, quarters: int, camera: Camera) -> Follower:
+        """A follower for frames that are turned clockwise."""
+        estimate, sine = self.candidate.estimate, (-1 if camera.mirrored else 1) * (2 - quarters % 4)
+        model = estimate.model._replace(
+            placement=np.array([[0.0, -sine, 0], [sine, 0, 0], [0, 0, 1]]) @ estimate.model.placement, lens=camera.lens
         )
+        return Follower(self.id, self.candidate._replace(estimate=estimate._replace(model=model)), self.time)
 
-    def _focuses(self) -> Iterator[np.ndarray | None]:
+    def advance(self, candidate: Candidate, time: float) -> None:
+        new = candidate.estimate
+        self.motion.update(self.candidate.estimate, new, time - self.time)
+        if candidate.verdict.cells is None:
+            self._best, self._verdict_age = (
+                (max(self._best[0], new.share), max(self._best[1], new.evidence)),
+                self._verdict_age + 1,
+            )
+        else:
+            self._best, self._verdict_age = (new.share, new.evidence), 0
+        self.candidate, self.time, self._review_age = candidate, time, self._review_age + 1
+
+    def _needs_review(self, estimate: Estimate) -> bool:
+        """Whether a wider search or another model may now suit it better."""
+        due = self._review_age >= VERDICT_LIFE
+        doubtful = misses(estimate) and (due or estimate.misfit > self._reviewed / KEPT_SHARE)
+        slipped = estimate.share < min(HELD_SHARE * self.candidate.estimate.share, CLEAR_MAJORITY)
+        return doubtful or slipped or (due and (len(estimate.model.bend) > 0 or estimate.share < CLEAR_MAJORITY))
+
+    def _verdict(self, estimate: Estimate, frame: FramePyramid, followed: bool) -> Verdict:
+        """The last one holds for a while, as long as the patches agree as they did."""
+        (share, evidence), last = self._best, self.candidate.estimate
+        held = estimate.share >= HELD_SHARE * share and estimate.evidence >= HELD_SHARE**3 * evidence
+        life = VERDICT_LIFE * (3 if estimate.share > KEPT_SHARE else 1)
+        if (
+            followed
+            and held
+            and self.id
+            and self._verdict_age < life
+            and not self.target.strict
+            and is_plausible(estimate)
+        ):
+            return Verdict(Reason.FOUND, self.candidate.verdict.odds)
+        verdict = verify(estimate, frame, followed, gradual=followed and estimate.share >= HELD_SHARE * last.share)
+        logger.debug("%r, as track %d: %s", self.target.name, self.id, verdict.reason.value)
+        return verdict
+
+    def _focuses(self) -> tuple[bool, ...]:
         """The uncovered part of a mostly covered target, and then all of it."""
-        if self.alignment.uncovered is not None and self.alignment.share < MOSTLY_COVERED:
-            yield self.alignment.uncovered
-        yield None
+        return (True, False) if self.candidate.estimate.share < MOSTLY_COVERED else (False,)
 
-    def _guesses(self, time: float) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
-        """Homographies, each with its error in target units and the blur to expect, cheapest first."""
-        last, predicted = self.alignment, self._predict(time)
-        jolt = min(JOLT, MAX_JOLT / last.seen.scale)
-        usual = (MIN_MISS + MISS_MARGIN * self._miss) * max(1, (time - self.time) / self._interval) / last.seen.scale
-        if usual < jolt / 2:
-            yield predicted, usual, last.blur
-        yield predicted, jolt, SHARP
-        if np.abs(self._motion).max() > jolt / 2:
-            yield last.homography, jolt, SHARP  # it may have stopped dead
+    def _focus(self, model: Model) -> Box:
+        last = self.candidate.estimate
+        project(model, points := last.agreeing)
+        x, y, margin = points["x"], points["y"], SURPRISE * last.seen.scale  # by which a cover may draw back
+        return x.min() - margin, y.min() - margin, x.max() + margin, y.max() + margin
 
 
-def _same_shape(predicted: np.ndarray, found: np.ndarray) -> bool:
-    xx, xy, _, yx, yy, _, lean_x, lean_y = step_between(predicted, found).tolist()
-    return max(map(abs, (xx, xy, yx, yy, lean_x, lean_y))) <= MAX_WARP
+def _same_shape(predicted: Model, found: Model) -> bool:
+    return max(map(abs, predicted.step_to(found)[SHIFT_Z + found.spatial : MOTIONS].tolist())) <= MAX_WARP

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Iterator
 from concurrent.futures import Future
 
-from arfeatures import geometry
-from arfeatures.images import Size
-from arfeatures.match.alignment import Alignment
-from arfeatures.match.belief import without_overlaps
-from arfeatures.match.finder import Finder
-from arfeatures.match.frame import FramePyramid
-from arfeatures.track.camera import Camera
+from arfeatures.geometry.camera import Camera
+from arfeatures.register.frame import FramePyramid
 from arfeatures.track.follower import Follower
-from arfeatures.track.search import Searcher
+from arfeatures.track.recognizer import Recognizer
+from arfeatures.track.search import Search, found_in
+from arfeatures.track.shutter import Shutter
+from arfeatures.verify.rivalry import outdone
+from arfeatures.verify.verdict import Candidate
 
 SEARCH_PERIOD = 0.3  # seconds between searches for more targets, while others are followed
 COPY_SEARCH_PERIOD = 0.6  # seconds, when every target is already followed and only copies could turn up
@@ -24,69 +22,82 @@ LOST_MEMORY = 0.5  # seconds during which a lost target is sought where it was
 MAX_SLIP = 2.0  # target units between a lost target and one found in the same frame that takes its id
 PATCH_BUDGET = 400  # fine patches in a frame, which the followed targets share
 MAX_BOXES = 3  # followed targets; with more, one pyramid is cheaper than a box for each
-SUDDEN_DROP = 0.65  # of a target's agreement left from one frame to the next: it may have been swapped
+SUDDEN_DROP = 0.6  # of a target's agreement, left from one frame to the next
 
-Held = list[tuple[Follower | None, Alignment]]  # alignments, with their followers if they have any yet
+Held = list[tuple[Follower | None, Candidate]]  # with their followers, if they have any yet
 
 
 class Session:
-    def __init__(self, searcher: Searcher, identities: Iterator[int]) -> None:
-        self._searcher, self._identities = searcher, identities
+    def __init__(self, search: Search, identities: Iterator[int]) -> None:
+        self._search, self._identities = search, identities
+        self._shutter = Shutter()
         self.followed: list[Follower] = []
         self._lost: list[Follower] = []
         self._searched_at = -math.inf
-        self._pending: Future[list[Alignment]] | None = None
+        self._pending: Future[list[Candidate]] | None = None
         self._pending_time, self._frames_to_wait = 0.0, 0
 
-    def step(self, finder: Finder, frame: FramePyramid, camera: Camera, time: float) -> list[Follower]:
+    def step(self, recognizer: Recognizer, frame: FramePyramid, camera: Camera, time: float) -> list[Follower]:
         """Move on to a frame, and give the followers that hold a target in it, best first."""
-        before = _still_wanted(self.followed, finder)
-        self._lost = [each for each in _still_wanted(self._lost, finder) if time - each.time < LOST_MEMORY]
-        held = self._seek(before, finder, frame, time)
-        known = [alignment for _, alignment in held]
-        swapped = len(finder.targets) > 1 and any(
-            owner and new.share < SUDDEN_DROP * owner.alignment.share for owner, new in held
-        )
-        if not held or (swapped and len(held) == 1):  # there is nothing else to hold up
-            held += [(None, found) for found in self._searcher.search(finder, frame, camera, known)]
+        before = _still_wanted(self.followed, recognizer)
+        self._lost = [each for each in _still_wanted(self._lost, recognizer) if time - each.time < LOST_MEMORY]
+        held = self._follow(before, recognizer, frame, camera, time)
+        # One that suddenly agrees much less may have slipped, or been swapped.
+        known = [
+            new
+            for owner, new in held
+            if not (owner and new.estimate.share < SUDDEN_DROP * owner.candidate.estimate.share)
+        ]
+        if not known:  # there is nothing else to hold up
+            held += [(None, found) for found in found_in(self._search.attempts(recognizer, frame, camera))]
             self._searched_at = time
-        elif self._pending is None and (swapped or len(held) < len(before) or self._search_due(finder, known, time)):
-            self._pending = self._searcher.start(finder, frame, camera, known)
+        elif self._pending is None and (
+            len(known) < max(len(held), len(before)) or self._search_due(recognizer, known, time)
+        ):
+            self._pending = self._search.in_background(recognizer, frame, camera, known)
             self._searched_at, self._pending_time, self._frames_to_wait = time, time, SEARCH_FRAMES
 
-        self.followed = self._assign([held[i] for i in without_overlaps([found for _, found in held])], before, time)
+        self.followed = self._assign(_winners(held, frame), before, time)
+        if self.followed:
+            self._shutter.learn(
+                self.followed[0].candidate.estimate, self.followed[0].motion, self.followed[0].filter.is_rigid, camera
+            )
         in_view = {follower.target for follower in self.followed}
         self._lost = [follower for follower in self._lost if follower.target not in in_view]
         self._lost += [follower for follower in before if follower not in self.followed]
         return self.followed
 
+    def turn(self, frame: FramePyramid, cameras: dict[int, Camera], time: float) -> int:
+        """Carry the followers over to a frame that is turned by one of those quarters. Gives which, or 0."""
+        self._lost, self._pending = [], None
+        for quarters, camera in cameras.items():
+            turned = [follower.turned(quarters, camera) for follower in self.followed]
+            if any(follower.follow(frame, camera, self._shutter, time, False, PATCH_BUDGET) for follower in turned):
+                self.followed = turned
+                return quarters
+        return 0
+
     def search_soon(self) -> None:
         self._searched_at = -math.inf
 
-    def rescale(self, old: Size, new: Size) -> None:
-        """Expect the same view at another resolution."""
-        matrix, factor = geometry.rescaling(old, new), new[0] / old[0]
-        self._lost, self._pending = [], None
-        for index, follower in enumerate(self.followed):
-            last = follower.alignment
-            seen = last.seen._replace(scale=last.seen.scale * factor)
-            moved = dataclasses.replace(last, homography=matrix @ last.homography, seen=seen, share=0.0)
-            self.followed[index] = Follower(follower.id, moved, follower.time)
-
-    def _seek(self, before: list[Follower], finder: Finder, frame: FramePyramid, time: float) -> Held:
-        """Align the followed targets, those lost lately, and those that a background search has found."""
+    def _follow(
+        self, before: list[Follower], recognizer: Recognizer, frame: FramePyramid, camera: Camera, time: float
+    ) -> Held:
+        """Register the followed targets, those lost lately, and those that a background search has found."""
         if len(before) > MAX_BOXES:
             frame.level(0)
         held: Held = []
-        for follower in [*before, *self._lost, *_still_wanted(self._collect(), finder)]:
+        for follower in [*before, *self._lost, *_still_wanted(self._collect(), recognizer)]:
             followed = follower in before
-            found = follower.seek(frame, time, follower not in self._lost, PATCH_BUDGET // max(len(before), 1))
-            if found := found and finder.identify(found, frame, benefit_of_doubt=followed):
-                held.append((follower if followed and found.template.target is follower.target else None, found))
+            found = follower.follow(
+                frame, camera, self._shutter, time, follower not in self._lost, PATCH_BUDGET // max(len(before), 1)
+            )
+            if found and (found := recognizer.lookalikes.identify(found, frame, followed)).verdict.found:
+                held.append((follower if followed and found.estimate.target is follower.target else None, found))
         return held
 
-    def _search_due(self, finder: Finder, known: list[Alignment], time: float) -> bool:
-        all_followed = len({alignment.template.target for alignment in known}) == len(finder.targets)
+    def _search_due(self, recognizer: Recognizer, known: list[Candidate], time: float) -> bool:
+        all_followed = len({candidate.estimate.target for candidate in known}) == len(recognizer.targets)
         return time - self._searched_at >= (COPY_SEARCH_PERIOD if all_followed else SEARCH_PERIOD)
 
     def _collect(self) -> list[Follower]:
@@ -94,34 +105,47 @@ class Session:
         if self._pending is None or self._frames_to_wait > 0:
             return []
         pending, self._pending = self._pending, None
-        return [Follower(-1, alignment, self._pending_time) for alignment in pending.result()]
+        return [Follower(0, candidate, self._pending_time) for candidate in pending.result()]
 
     def _assign(self, held: Held, before: list[Follower], time: float) -> list[Follower]:
-        """Give each alignment its follower. One that slipped, and was found again in the same frame, keeps its id."""
+        """Give each candidate its follower. One that slipped, and was found again in the same frame, keeps its id."""
         owners = [owner for owner, _ in held]
         pairs = [
-            (_distance(spare.alignment, alignment), index, spare.id, spare)
+            (_distance(spare.candidate, candidate), index, spare.id, spare)
             for spare in before
             if spare not in owners
-            for index, (owner, alignment) in enumerate(held)
-            if owner is None and spare.target is alignment.template.target
+            for index, (owner, candidate) in enumerate(held)
+            if owner is None and spare.target is candidate.estimate.target
         ]
         for distance, index, _, spare in sorted(pairs):
             if distance < MAX_SLIP and owners[index] is None and spare not in owners:
                 owners[index] = spare
         followers = []
-        for owner, (_, alignment) in zip(owners, held, strict=True):
+        for owner, (_, candidate) in zip(owners, held, strict=True):
             if owner is None:
-                owner = Follower(next(self._identities), alignment, time)
+                owner = Follower(next(self._identities), candidate, time)
             else:
-                owner.advance(alignment, time)
+                owner.advance(candidate, time)
             followers.append(owner)
         return followers
 
 
-def _still_wanted(followers: list[Follower], finder: Finder) -> list[Follower]:
-    return [follower for follower in followers if finder.targets.get(follower.target.name) is follower.target]
+def _winners(held: Held, frame: FramePyramid) -> Held:
+    """Best first."""
+    if len(held) < 2:
+        return held
+    losers = outdone(
+        [candidate for _, candidate in held], frame, [index for index, (owner, _) in enumerate(held) if owner]
+    )
+    return sorted(
+        (pair for index, pair in enumerate(held) if index not in losers), key=lambda pair: -pair[1].confidence
+    )
 
 
-def _distance(first: Alignment, second: Alignment) -> float:
-    return math.dist(first.homography[:2, 2], second.homography[:2, 2]) / first.seen.scale
+def _still_wanted(followers: list[Follower], recognizer: Recognizer) -> list[Follower]:
+    return [follower for follower in followers if recognizer.targets.get(follower.target.name) is follower.target]
+
+
+def _distance(first: Candidate, second: Candidate) -> float:
+    """Between their boxes, in units."""
+    return math.dist(first.estimate.seen.box, second.estimate.seen.box) / math.sqrt(2) / first.estimate.seen.scale

@@ -4,13 +4,26 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field
+from typing import Any
 
+import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
+from arfeatures import geometry
+from arfeatures.catalogue.face import Face
 from arfeatures.catalogue.target import Target
 from arfeatures.displayable import Displayable
-from arfeatures.track.camera import Camera
-from arfeatures.track.pose import Pose
+from arfeatures.geometry.camera import Camera
+from arfeatures.geometry.lens import matrix_of
+from arfeatures.geometry.pose import Pose
+from arfeatures.geometry.surfaces import FLIP
+from arfeatures.register.model import Model
+from arfeatures.register.projection import pixels, points_at, project, to_camera, to_pixels
+from arfeatures.track.filter import Steady
+from arfeatures.verify.verdict import Candidate
+
+FIT_GRID = 12  # points a side, to which the homography of what is not flat is fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,20 +32,53 @@ class Track(Displayable):
 
     name: str
     id: int  #: the same for as long as this copy is followed
-    homography: np.ndarray = field(repr=False)  #: from the pixels of the target's source image to the frame's
-    corners: np.ndarray  #: (4, 2): top left, top right, bottom right, bottom left
     pose: Pose = field(repr=False)
     confidence: float  #: from 0 to 1
     target: Target = field(repr=False)
     camera: Camera = field(repr=False)  #: what the pose assumes: the one given, scaled, or the current estimate
-    _plane: np.ndarray = field(repr=False)  # a homography as in `match.plane`
+    model: Model = field(repr=False)  # spatial, and strained by as much as it takes to lie exactly on the picture
+    windows: np.ndarray = field(repr=False)  # what is in view of each face
 
-    def project(self, points: np.ndarray) -> np.ndarray:
-        """The frame pixels (n, 2) of points (n, 3) in the target's frame."""
-        return self.camera.project(self.to_camera(points))
+    @property
+    def face(self) -> Face:
+        """The picture that is most in view."""
+        return self.target.faces[self.windows["pixels"].argmax()]
 
-    def to_camera(self, points: np.ndarray) -> np.ndarray:
-        return np.asarray(points, float) @ self.placement[:, :3].T + self.placement[:, 3]
+    @functools.cached_property
+    def homography(self) -> np.ndarray:
+        """3x3, from the pixels of that picture's source image to the frame's. If it is not flat, the best fit."""
+        model, number, face = self.model, int(self.windows["pixels"].argmax()), self.face
+        if face.radius or len(model.bend):
+            matrix = _best_fit(model, number, self.windows[number]) @ face.to_units
+            return matrix / matrix[2, 2]
+        to_rays = model.placement.dot(np.vstack([model.surfaces["frame"][number], (0, 0, 0, 1)])[:, [0, 1, 3]]).dot(
+            face.to_units
+        )
+        if model.lens["fold"] or len(model.skew):
+            corners = geometry.outer_corners(face.size)
+            return geometry.homography_between(corners, to_pixels(model, corners @ to_rays[:, :2].T + to_rays[:, 2]))
+        matrix = matrix_of(model.lens).dot(to_rays)
+        return matrix / matrix[2, 2]
+
+    @functools.cached_property
+    def corners(self) -> np.ndarray:
+        """(4, 2), under that homography: top left, top right, bottom right, bottom left."""
+        return geometry.transform(self.homography, geometry.outer_corners(self.face.size))
+
+    def project(self, points: ArrayLike) -> np.ndarray:
+        """The frame pixels (n, 2) of points (n, 3) in the target's frame, in the units of its width."""
+        return to_pixels(self.model, self.to_camera(points))
+
+    def to_dict(self) -> dict[str, Any]:
+        """In plain JSON types."""
+        arrays = {"corners": self.corners, "homography": self.homography, "rotation": self.pose.rotation}
+        arrays |= {"translation": self.pose.translation, "quaternion": self.pose.quaternion}
+        named = {"name": self.name, "id": self.id, "confidence": round(self.confidence, 3)}
+        return named | {key: array.tolist() for key, array in arrays.items()}
+
+    def to_camera(self, points: ArrayLike) -> np.ndarray:
+        """Those points in the camera's frame."""
+        return to_camera(self.model, np.multiply(points, FLIP / self.target.unit)) * self.target.unit
 
     @functools.cached_property
     def placement(self) -> np.ndarray:
@@ -40,5 +86,37 @@ class Track(Displayable):
 
         With the right camera that is nothing. With a rough one, it keeps what is drawn from sliding.
         """
-        x, y, origin = (self.camera.inverse @ self._plane * self.pose.translation[2]).T
-        return np.column_stack([x / self.target.unit, -y / self.target.unit, self.pose.rotation[:, 2], origin])
+        return self.model.placement * (*FLIP, self.target.unit)
+
+
+def make_track(identity: int, candidate: Candidate, camera: Camera, steady: Steady) -> Track:
+    target, rigid = candidate.estimate.target, steady.pose
+    covariance = functools.partial(_covariance, rigid, steady.information, target.unit, camera.focal_error)
+    pose = Pose(rigid[:, :3] * FLIP, rigid[:, 3] * target.unit, covariance)
+    return Track(
+        target.name, identity, pose, candidate.confidence, target, camera, steady.model, candidate.estimate.seen.windows
+    )
+
+
+def _covariance(rigid: np.ndarray, information: np.ndarray, unit: float, focal_error: float) -> np.ndarray:
+    x, y, z, origin = rigid.T
+    to_camera_frame = np.zeros((6, 6))
+    to_camera_frame[:3, :3], to_camera_frame[3:, 3:] = unit * rigid[:, :3], np.column_stack([-y, x, z])
+    covariance = to_camera_frame @ np.linalg.solve(information, to_camera_frame.T)
+    covariance[2, 2] += (focal_error * unit * origin[2]) ** 2
+    return covariance
+
+
+def _best_fit(model: Model, face: int, window: np.void) -> np.ndarray:
+    """From a picture's units, over its part in view. Where a solid turns away, it counts for little."""
+    u0, v0, u1, v1, _, _ = window.item()
+    places = (np.indices((FIT_GRID, FIT_GRID)).T.reshape(-1, 2) + 0.5) / FIT_GRID * (u1 - u0, v1 - v0) + (u0, v0)
+    project(model, points := points_at(face, places))
+    if model.surfaces["curvature"][face]:
+        facing = points["area"] > points["area"].max() / 2
+        # Across a label's seam, the side with more in view.
+        runs = np.cumsum(~facing.reshape(FIT_GRID, FIT_GRID).any(axis=0))[np.arange(len(points)) % FIT_GRID]
+        chosen = facing & (runs == np.bincount(runs[facing]).argmax())
+        places = np.concatenate([places[chosen] + (side * (u1 - u0) / FIT_GRID / 4, 0) for side in (-1, 1)])
+        project(model, points := points_at(face, places))
+    return cv2.findHomography(places, pixels(points))[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 import numbers
@@ -20,18 +19,21 @@ from arfeatures.closing import Closing
 from arfeatures.detect.backend import BackendName
 from arfeatures.detect.detector import Detector, FrameLike
 from arfeatures.errors import ArFeaturesError
-from arfeatures.images import Color, Size, size_of, to_grey
+from arfeatures.geometry.camera import Camera
+from arfeatures.images import Color, from_array, to_grey
+from arfeatures.io import pictures
 from arfeatures.io.video import NOMINAL_INTERVAL
-from arfeatures.match.belief import without_overlaps
-from arfeatures.match.finder import STILL_PATIENCE, Finder
-from arfeatures.match.frame import FramePyramid
-from arfeatures.track.camera import Camera
-from arfeatures.track.focal import FocalEstimator
+from arfeatures.register.frame import FramePyramid
+from arfeatures.register.refit import recalibrated
+from arfeatures.track.calibrator import Calibrator
+from arfeatures.track.explanation import Explanation, explain
+from arfeatures.track.filter import Filter
 from arfeatures.track.mailbox import Mailbox
-from arfeatures.track.search import FEATURES, Searcher
+from arfeatures.track.recognizer import STILL_PATIENCE, Recognizer
+from arfeatures.track.search import FEATURES, Search, found_in
 from arfeatures.track.session import Session
-from arfeatures.track.steady import Steadier
-from arfeatures.track.track import Track
+from arfeatures.track.track import Track, make_track
+from arfeatures.verify.rivalry import outdone
 
 MIN_INTERVAL = 1e-3  # seconds
 
@@ -42,60 +44,69 @@ class Tracker(Closing):
     """Finds `targets` in stills, and follows them through video.
 
     Without a `camera`, the focal length is estimated. `on_found` gets a track's first report and `on_lost` its last.
+    `mirrored` frames are a front camera's; pixels stay those of the frame as given.
     `ctx`, `color` and `bottom_up` are as for `Detector`.
     """
 
     def __init__(
         self,
-        targets: TargetSet,
+        targets: TargetSet | Target,
         camera: Camera | None = None,
         backend: BackendName = "auto",
         ctx: moderngl.Context | None = None,
         *,
         color: Color = "bgr",
         bottom_up: bool = False,
+        mirrored: bool = False,
         on_found: Callback | None = None,
         on_lost: Callback | None = None,
     ) -> None:
         if camera is not None and not isinstance(camera, Camera):
             raise ArFeaturesError(f"camera must be a Camera, not {type(camera).__name__}")
         self.on_found, self.on_lost = on_found, on_lost
-        self._finder = Finder(_as_set(targets))
-        self._camera_for = functools.lru_cache(4)(camera.scaled_to) if camera else None
-        self._given = camera
+        self._recognizer = Recognizer(_as_set(targets))
+        self._given, self.mirrored = camera, bool(mirrored)
         self._detector = Detector(backend, FEATURES, ctx=ctx, color=color, bottom_up=bottom_up)
         self.backend = self._detector.backend
-        self._searcher, self._mailbox = Searcher(self._detector), Mailbox[list[Track]]()
+        self._search, self._mailbox = Search(self._detector), Mailbox[list[Track]]()
         self._lock, self._identities = threading.RLock(), itertools.count(1)
         self._editing = threading.Lock()  # apart from the other, so that frames do not wait for a new index
         self._reported: dict[int, Track] = {}
         self._announcing: int | None = None  # the thread that is in a callback
         self._start_over()
-        self._close_with(self._searcher.close)
+        self._close_with(self._search.close)
 
     @property
     def targets(self) -> TargetSet:
-        return self._finder.targets
+        return self._recognizer.targets
 
     @property
     def camera(self) -> Camera | None:
-        """The camera given, or else the estimate so far, if there has been a frame."""
-        return self._given or (self._focal.camera if self._focal else None)
+        """The camera given, with whatever has been learnt of it. None if there is none and no frame has come."""
+        return self._given if self._given and not self._calibrator.has_learnt else self._calibrator.camera
 
     def locate(self, image: FrameLike) -> list[Track]:
         """The targets in one still, best first. It neither uses nor changes what `process` follows."""
-        pixels = self._pixels(image)
-        focal = FocalEstimator(size_of(pixels))
-        camera = self._camera_for(size_of(pixels)) if self._camera_for else focal.camera
-        found = self._searcher.search(self._finder, FramePyramid(pixels, camera.lens), camera, (), STILL_PATIENCE)
-        found = [found[index] for index in without_overlaps(found)]
-        if not self._given:
-            for alignment in found:
-                focal.observe(alignment)
-            camera = focal.camera
+        frame, calibrator = self._still(image)
+        found = found_in(
+            self._search.attempts(self._recognizer, frame, calibrator.camera_for(frame.size), (), STILL_PATIENCE)
+        )
+        losers = outdone(found, frame)
+        found = sorted(
+            (each for index, each in enumerate(found) if index not in losers), key=lambda each: -each.confidence
+        )
+        camera = calibrator.learn([each.estimate for each in found])
         return [
-            Steadier().report(rank + 1, alignment, camera, NOMINAL_INTERVAL) for rank, alignment in enumerate(found)
+            make_track(
+                rank + 1, each, camera, Filter().update(recalibrated(each.estimate, camera.lens), NOMINAL_INTERVAL)
+            )
+            for rank, each in enumerate(found)
         ]
+
+    def explain(self, image: FrameLike, name: str | None = None) -> Explanation:
+        """Why `locate` takes or refuses each candidate in a still, or only those of the target of this name."""
+        frame, calibrator = self._still(image)
+        return explain(self._search, self._recognizer, frame, calibrator.camera_for(frame.size), name)
 
     def process(self, frame: FrameLike, timestamp: float | None = None) -> list[Track]:
         """The targets in a video's next frame, best first. `timestamp` is in seconds (default: 30 frames to one)."""
@@ -109,7 +120,9 @@ class Tracker(Closing):
         timestamp = time.monotonic() if timestamp is None else timestamp
         try:
             pixels = self._pixels(frame)
-            pixels = pixels.copy() if pixels.ndim == 2 else to_grey(pixels)  # the caller may reuse its buffer
+            pixels = (
+                pixels.copy() if pixels.ndim == 2 or self._recognizer.needs_colour else to_grey(pixels)
+            )  # the caller may reuse its buffer
         except ArFeaturesError as error:
             failed: Future[list[Track]] = Future()
             failed.set_exception(error)
@@ -119,13 +132,13 @@ class Tracker(Closing):
     def add(self, targets: TargetSet | Target) -> None:
         """Also look for these. Tracks carry on."""
         with self._editing:
-            self._finder = Finder(self.targets | _as_set(targets))
+            self._recognizer = Recognizer(self.targets | _as_set(targets))
             self._session.search_soon()
 
     def remove(self, name: str) -> None:
         """Stop looking for a target. Its tracks are lost on the next frame, and the others carry on."""
         with self._editing:
-            self._finder = Finder(self.targets.without(name))
+            self._recognizer = Recognizer(self.targets.without(name))
 
     def reset(self) -> None:
         """Forget the video so far, to start another. Current tracks are lost."""
@@ -140,47 +153,50 @@ class Tracker(Closing):
             super().close()
 
     def _start_over(self) -> None:
-        self._session = Session(self._searcher, self._identities)
-        self._focal: FocalEstimator | None = None
-        self._size: Size | None = None
+        self._session = Session(self._search, self._identities)
+        self._calibrator = Calibrator(self._given, self.mirrored)
         self._timestamp: float | None = None
         self._clock = 0.0  # seconds; unlike timestamps, it always advances
+
+    def _still(self, image: FrameLike) -> tuple[FramePyramid, Calibrator]:
+        image = image if isinstance(image, moderngl.Texture) else pictures.portable(image)  # a stream is read only once
+        frame = FramePyramid(self._pixels(image))
+        focal = None if self._given else pictures.focal_length(image)
+        return frame, Calibrator(
+            self._given, self.mirrored, focal and focal * math.hypot(*frame.size) / max(frame.size)
+        )
 
     def _pixels(self, frame: FrameLike) -> np.ndarray:
         self._check_open()
         read = self._detector.read(frame)
-        return read if isinstance(read, np.ndarray) else np.asarray(self._detector.ingest(read))
+        if isinstance(read, np.ndarray):
+            return read
+        pixels = np.asarray(self._detector.ingest(read, grey=not self._recognizer.needs_colour))
+        return from_array(pixels, self._detector.color)
 
     def _process(self, pixels: np.ndarray, timestamp: float | None) -> list[Track]:
         if timestamp is not None and not (isinstance(timestamp, numbers.Real) and math.isfinite(timestamp)):
             raise ArFeaturesError(f"a timestamp is a finite number of seconds, not {timestamp!r}")
         with self._lock:
             self._check_open()
-            camera = self._fit_size(size_of(pixels))
+            frame = FramePyramid(pixels)
+            if self._calibrator.is_turned(frame.size):
+                self._calibrator.turn(
+                    self._session.turn(frame, self._calibrator.turned_cameras(frame.size), self._clock)
+                )
+            camera = self._calibrator.camera_for(frame.size)
             elapsed = 0.0 if timestamp is None or self._timestamp is None else float(timestamp - self._timestamp)
             elapsed = max(elapsed, MIN_INTERVAL) if elapsed > 0 else NOMINAL_INTERVAL
             self._timestamp, self._clock = timestamp, self._clock + elapsed
-            followers = self._session.step(self._finder, FramePyramid(pixels, camera.lens), camera, self._clock)
-            if self._focal and followers:
-                self._focal.observe(followers[0].alignment)
-                camera = self._focal.camera
-            tracks = [each.steadier.report(each.id, each.alignment, camera, elapsed) for each in followers]
+            followers = self._session.step(self._recognizer, frame, camera, self._clock)
+            camera, tracks = self._calibrator.learn([each.candidate.estimate for each in followers[:1]]), []
+            for each in followers:
+                each.look_through(camera.lens)
+                tracks.append(
+                    make_track(each.id, each.candidate, camera, each.filter.update(each.candidate.estimate, elapsed))
+                )
             self._announce(tracks)
             return tracks
-
-    def _fit_size(self, size: Size) -> Camera:
-        """The camera for frames of this size, which may differ from the last one's."""
-        if self._camera_for:
-            camera = self._camera_for(size)
-        else:
-            self._focal = self._focal or FocalEstimator(size)
-            if self._focal.camera.size != size:
-                self._focal.resize(size)
-            camera = self._focal.camera
-        if self._size and self._size != size:
-            self._session.rescale(self._size, size)
-        self._size = size
-        return camera
 
     def _announce(self, tracks: list[Track]) -> None:
         """Each event is noted as it is sent, so that they stay paired even if a callback raises or resets."""

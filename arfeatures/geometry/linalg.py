@@ -1,0 +1,44 @@
+"""Small dense linear algebra, for compiled loops."""
+
+from __future__ import annotations
+
+import math
+
+import cv2
+import numpy as np
+
+from arfeatures.native import helper
+
+
+def inverse(matrix: np.ndarray) -> np.ndarray:
+    return cv2.invert(matrix)[1]  # a fraction of NumPy's overhead
+
+
+def marginal(system: np.ndarray, kept: list[int]) -> np.ndarray:
+    """Normal equations over some unknowns, whatever the others are: the Schur complement."""
+    others = [index for index in range(len(system)) if index not in kept]
+    wanted, rest = system.take(kept, 0), system.take(others, 0)
+    return (wanted - wanted.take(others, 1) @ np.linalg.solve(rest.take(others, 1), rest)).take([*kept, -1], 1)
+
+
+@helper
+def eigenvalues(xx: float, xy: float, yy: float) -> tuple[float, float]:
+    """Of a symmetric 2x2 matrix, the larger first."""
+    spread = math.sqrt(0.25 * (xx - yy) * (xx - yy) + xy * xy)
+    return 0.5 * (xx + yy) + spread, 0.5 * (xx + yy) - spread
+
+
+@helper
+def gauss_jordan(system: np.ndarray) -> None:
+    """Solve in place, for a positive definite matrix with its right-hand sides beside it."""
+    for pivot in range(len(system)):
+        top = system[pivot]
+        scale = 1 / max(top[pivot], 1e-30)
+        for column in range(len(top)):
+            top[column] *= scale
+        for row in range(len(system)):
+            line = system[row]
+            factor = line[pivot]
+            if row != pivot:
+                for column in range(len(top)):
+                    line[column] -= factor * top[column]

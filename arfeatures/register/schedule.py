@@ -1,0 +1,197 @@
+"""Registers a target's picture with a frame, coarse to fine.
+
+One routine serves a hypothesis from a single feature and a prediction from the last frame. They differ only in how
+uncertain they are: patches are sought where the covariance puts them within reach, and each round widens that area.
+First it *locks on*, on any level where patches agree. Then it *descends*, repeating a level until that has settled.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from arfeatures.geometry.linalg import inverse
+from arfeatures.register.blur import SHARP, measured_blur, on_level
+from arfeatures.register.estimate import Estimate
+from arfeatures.register.evidence import assign_trust, residuals, weigh
+from arfeatures.register.frame import FramePyramid
+from arfeatures.register.levels import MIN_AREA, coarsest_level, finest_level, starting_level
+from arfeatures.register.model import Model
+from arfeatures.register.patches import TOLERANCE, Blur, Patches, measure
+from arfeatures.register.priors import Belief, looseness, prior
+from arfeatures.register.selection import EVERYWHERE, Box, select
+from arfeatures.register.solver import CLEAR_MAJORITY, SAMPLE_SIZE, Solution, solve
+from arfeatures.register.template import Template
+from arfeatures.register.visibility import visibility
+from arfeatures.register.zncc import REACH
+
+COARSE_PATCHES = 32
+FINE_PATCHES = 100
+PIXELS_PER_PATCH = 350  # of a target's area: a small one needs fewer fine patches
+SAFE_LEVEL = 2  # coarse enough for any blur that leaves a target recognisable
+POOR_SHARE = 0.45  # of patches agreeing
+MAX_REPEATS = 3  # rounds on one level
+SETTLED = 0.3  # tolerances: on the finest level, a smaller correction needs no second look
+SETTLED_BLUR = 0.7  # squared pixels of blur newly seen, likewise
+PROMISING_EVIDENCE = 1.0  # that a doubtful hypothesis must show after its first rounds
+FINER_SHARE = 0.5  # of the coarser level's agreement, or else of its evidence, that a finer one must keep
+
+
+class Effort(NamedTuple):
+    likely: bool = True  # otherwise it is dropped at the first round that clearly fails
+    budget: int = FINE_PATCHES
+    focus: Box = EVERYWHERE
+
+
+class _Round(NamedTuple):
+    level: int
+    patches: Patches
+    solution: Solution
+    blur: Blur
+    unreached: int
+    agreeing: float
+    share: float
+    evidence: float
+    moved: float  # tolerances
+    misfit: float  # likewise
+
+
+def hypothesis(
+    template: Template, model: Model, covariance: np.ndarray, blur: Blur = SHARP, belief: Belief | None = None
+) -> Estimate:
+    return Estimate(template, model, inverse(covariance), covariance, blur, visibility(model, covariance), belief)
+
+
+def register(guess: Estimate, frame: FramePyramid, effort: Effort = Effort()) -> Estimate | None:  # noqa: B008
+    """Refine a hypothesis. None if the frame does not bear it out at all."""
+    if not _large_enough(guess):
+        return None
+    level = starting_level(guess)
+    frame = frame.around(guess.seen, REACH * 2 ** (level + 1))
+    first = _lock_on(guess, frame, level, effort)
+    return first and _descend(guess, first, frame, effort)
+
+
+def spread(estimate: Estimate, frame: FramePyramid) -> Estimate:
+    """Seek the patches that do not agree further afield, for as long as that helps.
+
+    A model that has locked on to one part is sure of itself, and may have missed the rest rather than found it covered.
+    """
+    for _ in range(MAX_REPEATS):
+        if estimate.share > CLEAR_MAJORITY:
+            break
+        found = register(loosened(estimate, estimate.model, estimate.covariance, estimate.belief, REACH), frame)
+        if not found or found.share < estimate.share or found.evidence < FINER_SHARE * estimate.evidence:
+            break
+        estimate, gain = found, found.share - estimate.share
+        if gain < 0.05:
+            break
+    return estimate
+
+
+def loosened(
+    estimate: Estimate, model: Model, covariance: np.ndarray, belief: Belief | None, pixels: float
+) -> Estimate:
+    """A hypothesis in place of an estimate, which may be off by so many pixels more."""
+    covariance = 4 * covariance + looseness(model, estimate.seen.centre) * (pixels / estimate.seen.scale) ** 2
+    return hypothesis(estimate.template, model, covariance, estimate.blur, belief)._replace(smear=estimate.smear)
+
+
+def _lock_on(guess: Estimate, frame: FramePyramid, level: int, effort: Effort) -> _Round | None:
+    floor, safe = finest_level(guess), min(coarsest_level(guess.seen), SAFE_LEVEL)
+    result = _round(guess, frame, level, level <= floor, effort)
+    if level < safe and result.share < POOR_SHARE and result.evidence < COARSE_PATCHES / 4:  # it may be blurred
+        result = _round(guess, frame, safe, safe <= floor, effort)
+    while result.agreeing < SAMPLE_SIZE:  # what can be seen may be too small for this level
+        if result.level <= floor or (not effort.likely and len(result.patches.points) >= COARSE_PATCHES // 2):
+            return None
+        result = _round(guess, frame, result.level - 1, result.level - 1 <= floor, effort)
+    return result
+
+
+def _descend(estimate: Estimate, result: _Round, frame: FramePyramid, effort: Effort) -> Estimate | None:
+    floor = rounds = repeats = 0
+    while True:
+        finest = result.level <= max(floor, finest_level(estimate))
+        rounds, repeats = rounds + 1, repeats + 1
+        settled = repeats == MAX_REPEATS or _settled(result, estimate, finest)
+        estimate, level, last = _adopt(estimate, result), result.level, result
+        if not _large_enough(estimate):
+            return None
+        promising = estimate.evidence >= PROMISING_EVIDENCE
+        if (settled and finest) or not (effort.likely or promising or rounds < MAX_REPEATS):
+            return estimate
+        if settled:
+            level, repeats = min(level - 1, starting_level(estimate)), 0
+        result = _round(estimate, frame, level, level <= max(floor, finest_level(estimate)), effort)
+        while result.agreeing < SAMPLE_SIZE or (level < last.level and _too_fine(result, last, estimate)):
+            if level == last.level or not promising:
+                return estimate
+            floor = level = level + 1  # finish one level up, with all patches
+            result = _round(estimate, frame, level, True, effort)
+
+
+def _round(estimate: Estimate, frame: FramePyramid, index: int, finest: bool, effort: Effort) -> _Round:
+    template, model, level = estimate.template, estimate.model, frame.level(index)
+    anchors, count = template.anchors(estimate.seen.scale / level.step), _patch_count(estimate, finest, effort)
+    # If too few patches are within reach, the guess is taken to be better than it claims.
+    for optimism in (1, 3, 9, 27):
+        covariance = estimate.covariance / optimism if optimism > 1 else estimate.covariance
+        points, jacobians, unreached = select(model, covariance, anchors, level, count, effort.focus)
+        if len(points) >= model.dof or not unreached:
+            break
+    blur, wanted = on_level(estimate.blur, index), max(len(points) + unreached, 1)
+    patches = measure(level, template.atlas, points, blur, estimate.smear)
+    assign_trust(*patches, estimate.seen.area * len(points) / wanted, level.step)
+    solution = solve(patches.observations, jacobians, estimate.information, prior(model, estimate.belief))
+    agreeing, evidence = weigh(*patches, level.step)
+    blur = measured_blur(patches.observations, patches.matches, blur, level.step)
+    moved, misfit = residuals(patches.observations, jacobians, solution.step)
+    return _Round(index, patches, solution, blur, unreached, agreeing, agreeing / wanted, evidence, moved, misfit)
+
+
+def _patch_count(estimate: Estimate, finest: bool, effort: Effort) -> int:
+    if effort.focus is not EVERYWHERE or (estimate.evidence >= PROMISING_EVIDENCE and estimate.share < POOR_SHARE):
+        return FINE_PATCHES  # most of them will fall on the cover
+    wanted = min(int(estimate.seen.area / PIXELS_PER_PATCH), FINE_PATCHES, effort.budget) if finest else 0
+    return max(wanted, COARSE_PATCHES)
+
+
+def _adopt(estimate: Estimate, result: _Round) -> Estimate:
+    step, information, covariance = result.solution
+    model, evidence = estimate.model.stepped(step), max(result.evidence, estimate.evidence)
+    seen = visibility(model, covariance)
+    return Estimate(
+        estimate.template,
+        model,
+        information,
+        covariance,
+        result.blur,
+        seen,
+        estimate.belief,
+        result.patches,
+        result.level,
+        evidence,
+        result.share,
+        result.misfit * TOLERANCE * 2**result.level,
+        estimate.smear,
+    )
+
+
+def _large_enough(estimate: Estimate) -> bool:
+    return estimate.seen.area >= MIN_AREA / 2  # false for NaN too
+
+
+def _settled(result: _Round, before: Estimate, finest: bool) -> bool:
+    """Whether another round on this level would add little."""
+    allowed = REACH / 2 if result.share > CLEAR_MAJORITY else SETTLED if finest else 1
+    more_blur = (result.blur[0] + result.blur[2] - before.blur[0] - before.blur[2]) / 4**result.level
+    reached = result.unreached <= len(result.patches.points) / 4
+    return reached and result.moved <= allowed and not (finest and more_blur > SETTLED_BLUR)
+
+
+def _too_fine(result: _Round, coarser: _Round, estimate: Estimate) -> bool:
+    """Whether blur or noise leaves this level worse than the coarser one."""
+    kept = result.evidence / (estimate.evidence + 1e-9)
+    return kept < FINER_SHARE**3 or (kept < FINER_SHARE and result.share < FINER_SHARE * coarser.share)

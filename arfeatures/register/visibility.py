@@ -1,0 +1,124 @@
+"""The part of a target that a frame shows, from a grid of points on each face."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from arfeatures.geometry.linalg import eigenvalues
+from arfeatures.geometry.surfaces import on_surface
+from arfeatures.native import helper, jit
+from arfeatures.register.model import Model
+from arfeatures.register.projection import POINT, linearize, standard_error
+
+GRID = 6  # points along each side
+
+#: For one face: the box of its picture that holds what is in view, and the area of that in pixels and in its own units.
+WINDOW = np.dtype([(name, float) for name in ("u0", "v0", "u1", "v1", "pixels", "units")])
+
+
+class Visibility(NamedTuple):
+    """Lengths are frame pixels."""
+
+    windows: np.ndarray
+    area: float
+    in_frame: float  # the share of what faces the camera that lies in the frame
+    scale: float  # pixels per unit of the target
+    thickness: float  # across its narrowest direction
+    error: float  # root mean square, under the model's covariance
+    left: float
+    top: float
+    right: float
+    bottom: float
+    centre: tuple[float, ...]  # in the target's space
+
+    @property
+    def box(self) -> tuple[float, float, float, float]:
+        return self.left, self.top, self.right, self.bottom
+
+
+def visibility(model: Model, covariance: np.ndarray) -> Visibility:
+    windows = np.zeros(len(model.surfaces), WINDOW)
+    values = _measure(model, covariance, windows)
+    return Visibility._make((windows, *values[:-3], values[-3:]))
+
+
+@jit
+def _measure(model: Model, covariance: np.ndarray, windows: np.ndarray) -> tuple[float, ...]:
+    points, jacobian = np.empty(GRID * GRID, POINT), np.empty((2, len(covariance)))
+    area = units = facing = squares = sx = sy = sxx = sxy = syy = cx = cy = cz = 0.0
+    left, top, right, bottom = 1e9, 1e9, -1e9, -1e9
+    for face in range(len(windows)):
+        window, surface = windows[face], model.surfaces[face]
+        frame = surface["frame"]
+        unit_area = frame[0, 0] ** 2 + frame[1, 0] ** 2 + frame[2, 0] ** 2
+        facing += unit_area * _narrow(model, covariance, face, window, points, jacobian)
+        du, dv = (window["u1"] - window["u0"]) / GRID, (window["v1"] - window["v0"]) / GRID
+        for point in points:
+            x, y, weight = point["x"], point["y"], point["area"] * du * dv
+            if weight > 0 and 0 <= x < model.lens["width"] and 0 <= y < model.lens["height"]:
+                window["pixels"] += weight
+                window["units"] += du * dv
+                squares += 2 * du * dv * unit_area * point["error"] ** 2
+                at = on_surface(surface, model.bend, point["u"], point["v"])
+                cx, cy, cz = cx + weight * at[0], cy + weight * at[1], cz + weight * at[2]
+                sx, sy = sx + weight * x, sy + weight * y
+                sxx, sxy, syy = sxx + weight * x * x, sxy + weight * x * y, syy + weight * y * y
+                wide, high = _extent(point, du, dv)
+                left, top, right, bottom = (
+                    min(left, x - wide),
+                    min(top, y - high),
+                    max(right, x + wide),
+                    max(bottom, y + high),
+                )
+        area, units = area + window["pixels"], units + unit_area * window["units"]
+    if not 0 < area < 1e12:
+        return 0.0, 0.0, 0.0, 0.0, 1e9, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    narrowest = eigenvalues(sxx - sx * sx / area, sxy - sx * sy / area, syy - sy * sy / area)[1] / area
+    thickness, error = math.sqrt(12 * max(narrowest, 0.0)), math.sqrt(squares / units)
+    return (
+        area,
+        min(units / facing, 1.0),
+        math.sqrt(area / units),
+        thickness,
+        error,
+        left,
+        top,
+        right,
+        bottom,
+        cx / area,
+        cy / area,
+        cz / area,
+    )
+
+
+@helper
+def _extent(point: np.void, du: float, dv: float) -> tuple[float, float]:
+    """Half the width and height, in pixels, of the grid's cell around a point."""
+    return (abs(point["xu"]) * du + abs(point["xv"]) * dv) / 2, (abs(point["yu"]) * du + abs(point["yv"]) * dv) / 2
+
+
+@helper
+def _narrow(
+    model: Model, covariance: np.ndarray, face: int, window: np.void, points: np.ndarray, jacobian: np.ndarray
+) -> float:
+    """Shrink the window to the cells that touch the frame, while that halves it. Gives the area facing the camera."""
+    half, facing = model.surfaces[face]["half"], 0.0
+    u0, v0, u1, v1, last = -half[0], -half[1], half[0], half[1], 1e9
+    while 1e-6 < (u1 - u0) * (v1 - v0) < 0.6 * last and u1 > u0:
+        window["u0"], window["v0"], window["u1"], window["v1"] = u0, v0, u1, v1
+        du, dv, first = (u1 - u0) / GRID, (v1 - v0) / GRID, last == 1e9
+        u0, v0, u1, v1, last = 1e9, 1e9, -1e9, -1e9, (u1 - u0) * (v1 - v0)
+        for k in range(GRID * GRID):
+            point = points[k]
+            u, v = window["u0"] + (k % GRID + 0.5) * du, window["v0"] + (k // GRID + 0.5) * dv
+            point["face"], point["u"], point["v"] = face, u, v
+            linearize(model, point, jacobian)
+            if point["area"] > 0:
+                facing += first * du * dv
+                point["error"], (wide, high) = standard_error(jacobian, covariance), _extent(point, du, dv)
+                if -wide < point["x"] < model.lens["width"] + wide and -high < point["y"] < model.lens["height"] + high:
+                    u0, v0, u1, v1 = min(u0, u - du / 2), min(v0, v - dv / 2), max(u1, u + du / 2), max(v1, v + dv / 2)
+    return facing

@@ -1,0 +1,165 @@
+"""Predicts a target's next placement, blur and skew from its velocity."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from arfeatures.geometry.linalg import inverse
+from arfeatures.register.blur import SHARP
+from arfeatures.register.estimate import Estimate
+from arfeatures.register.model import GLOBAL_SHUTTER, MOTIONS, Model
+from arfeatures.register.patches import NO_SMEAR, Blur, Smear
+from arfeatures.register.priors import FREE, believe, looseness
+from arfeatures.register.projection import pixels, project
+from arfeatures.register.schedule import hypothesis
+
+MIN_MISS = 0.25  # pixels of error always allowed for in a prediction
+MISS_MARGIN = 1.5  # times the last prediction's error
+SURPRISE, MAX_SURPRISE = 0.12, 24.0  # target units, and pixels, of error allowed for when the prediction fails
+MAX_EXTRAPOLATION = 4.0  # times the last interval
+MEMORY = 0.85  # of the recent past, that is kept from one frame to the next
+FAST = 4.0  # pixels a frame, from which motion blurs and skews enough to matter
+BEND_CHANGE = 0.1  # of a sheet's curvature from one frame to the next
+SKEW_SHAPE = np.array([1, 0.1, 0.5, 1, 0.4, 0.5])  # how an error in velocity divides among a skew's entries
+
+
+class Motion:
+    """Each step is predicted from the two before it, with weights fitted to the recent past (an AR(2) model).
+
+    Constant velocity, constant acceleration and the shaking of a hand are all of that kind.
+    """
+
+    def __init__(self) -> None:
+        self.interval = math.inf  #: seconds between the last two frames
+        #: The last and the one before: pixels per second at a pixel (x, y, 1), as 2x3 matrices. None if it was slow.
+        self.flows: tuple[np.ndarray | None, np.ndarray | None] = None, None
+        self._steps = np.zeros((2, MOTIONS))  # the last and the one before
+        self._weights, self._sums = (1.0, 0.0), np.zeros((3, 3))  # of the products of three steps in a row
+        self._miss = math.inf  # pixels
+        self._streaks = np.array([0.0, 1e-9])  # running sums whose ratio is the exposure squared
+
+    def update(self, last: Estimate, new: Estimate, interval: float) -> None:
+        before, after = _unskewed(last.model), _unskewed(new.model)
+        if after.optics or before.kind != after.kind:
+            self._steps, self._miss, self.interval = np.zeros((2, after.dof - after.optics)), math.inf, interval
+            return
+        steps = np.empty((3, after.dof))
+        steps[0], steps[1:] = (
+            before.step_to(after),
+            self._steps * min(interval / self.interval, MAX_EXTRAPOLATION) if self._steps.shape[1] == after.dof else 0,
+        )
+        step, missed = steps[0], np.dot((-1, *self._weights), steps)
+        self._miss = new.seen.scale * (_travel(new, missed) if after.spatial else math.sqrt(missed.dot(missed)))
+        self._steps, self.interval = steps[:2], interval
+        self._fit_weights(steps[:, :2], (MIN_MISS / new.seen.scale) ** 2)
+        fast = new.seen.scale * math.hypot(step[0], step[1], step[5]) > FAST
+        self.flows = _flow(new, before) / interval if fast else None, self.flows[0]
+        if (flow := self.flows[0]) is not None:
+            (dx, dy), (xx, xy, yy) = flow.dot(_middle(new)).tolist(), new.blur
+            along_less_across = (xx - yy) * (dx * dx - dy * dy) + 4 * xy * dx * dy
+            self._streaks = MEMORY * self._streaks + (12 * along_less_across, (dx * dx + dy * dy) ** 2)
+
+    def _fit_weights(self, shifts: np.ndarray, noise: float) -> None:
+        """Least squares, held to constant velocity by the noise and by a little of the motion itself."""
+        self._sums = MEMORY * self._sums + shifts.dot(shifts.T)
+        (_, first, second), (_, a, b), (_, _, c) = self._sums.tolist()
+        ridge = noise + (a - c) ** 2 / (a + c + noise) / 4 + (a + c) / 200
+        a, c, first = a + ridge, c + ridge, first + ridge
+        self._weights = (c * first - b * second) / (a * c - b * b), (a * second - b * first) / (a * c - b * b)
+
+    def predictions(self, last: Estimate, elapsed: float, readout: float) -> Iterator[Estimate]:
+        """Hypotheses, cheapest first."""
+        model, ratio = _unskewed(last.model), elapsed / self.interval
+        step = np.dot(self._weights, self._steps) * min(ratio, MAX_EXTRAPOLATION)
+        predicted = model.stepped(step) if len(step) == model.dof else model
+        surprise = min(SURPRISE, MAX_SURPRISE / last.seen.scale)
+        usual = (MIN_MISS + MISS_MARGIN * self._miss) * max(1, ratio) / last.seen.scale
+        flow, doubt = self._next_flow(last)
+        blur, smear = self._blur(last, flow)
+        if usual < surprise / 2:
+            yield _hypothesis(last, predicted, usual, blur, flow, doubt, readout)._replace(smear=smear)
+        elif flow is not None:
+            yield _hypothesis(last, predicted, surprise, blur, flow, doubt, readout)._replace(smear=smear)
+        yield _hypothesis(last, predicted, surprise, SHARP, flow, doubt, readout)
+        if np.abs(step).max() > surprise / 2:
+            yield _hypothesis(last, model, surprise, SHARP, None, doubt, readout)  # it may have stopped dead
+
+    def _next_flow(self, last: Estimate) -> tuple[np.ndarray | None, float]:
+        """At the next frame, between the coming interval and the one after; and its error in pixels a second."""
+        latest, earlier = self.flows
+        if latest is None:
+            return None, 0.0 if earlier is None else math.hypot(*earlier.dot(_middle(last)))
+        first, second = self._weights
+        coming = first * latest + second * (latest if earlier is None else earlier)
+        flow, middle = (coming + first * coming + second * latest) / 2, _middle(last)
+        return flow, math.hypot(*(flow - latest).dot(middle)) / 2 + min(
+            self._miss, 2 * MAX_SURPRISE
+        ) / self.interval + 0.1 * math.hypot(*flow.dot(middle))
+
+    def _blur(self, last: Estimate, flow: np.ndarray | None) -> tuple[Blur, Smear]:
+        if flow is None or self._streaks[0] <= 0:
+            return last.blur, NO_SMEAR
+        (xx, xy, yy), middle = last.blur, _middle(last)
+        streak = flow * min(math.sqrt(self._streaks[0] / self._streaks[1]), self.interval)
+        (dx, dy), rest = streak.dot(middle).tolist(), max((xx + yy) / 2 - math.hypot((xx - yy) / 2, xy), SHARP[0])
+        (x, y), blur = (
+            flow.dot(middle) * self.interval + middle[:2],
+            (rest + dx * dx / 12, dx * dy / 12, rest + dy * dy / 12),
+        )
+        return blur, Smear(float(x), float(y), dx, dy, *streak[:, :2].ravel().tolist())
+
+
+def skew_of(flow: np.ndarray, model: Model) -> np.ndarray:
+    """That a flow gives, for each second of readout."""
+    centre = flow.dot((model.lens["cx"], model.lens["cy"], 1)) / model.lens["height"]
+    return np.column_stack([centre, flow[:, :2]]).ravel()
+
+
+def _hypothesis(
+    last: Estimate, model: Model, error: float, blur: Blur, flow: np.ndarray | None, doubt: float, readout: float
+) -> Estimate:
+    dof, skew_error = model.dof, abs(readout) * doubt / model.lens["height"]
+    known = inverse(last.information[:dof, :dof]) if len(last.model.skew) else last.covariance
+    covariance = looseness(model, last.seen.centre) * error**2 + 2 * known
+    if not (model.spatial or skew_error):
+        return hypothesis(last.template, model, covariance, blur)
+    if skew_error:
+        model = model._replace(skew=readout * skew_of(np.zeros((2, 3)) if flow is None else flow, model))
+        covariance = np.block(
+            [
+                [covariance, np.zeros((dof, len(SKEW_SHAPE)))],
+                [np.zeros((len(SKEW_SHAPE), dof)), np.diag((skew_error * SKEW_SHAPE / 2) ** 2)],
+            ]
+        )
+    strain = last.belief.deviation[MOTIONS - 1] if last.belief and model.spatial else FREE
+    return hypothesis(
+        last.template, model, covariance, blur, believe(model, strain, bend=BEND_CHANGE, skew=skew_error * SKEW_SHAPE)
+    )
+
+
+def _unskewed(model: Model) -> Model:
+    return model._replace(skew=GLOBAL_SHUTTER) if len(model.skew) else model
+
+
+def _middle(estimate: Estimate) -> np.ndarray:
+    left, top, right, bottom = estimate.seen.box
+    return np.array([(left + right) / 2, (top + bottom) / 2, 1])
+
+
+def _travel(estimate: Estimate, step: np.ndarray) -> float:
+    """How far a step moves the patches, in units."""
+    moves = project(_unskewed(estimate.model), estimate.agreeing[:12]).dot(step).ravel()
+    return math.sqrt(2 * moves.dot(moves) / max(len(moves), 1)) / estimate.seen.scale
+
+
+def _flow(new: Estimate, before: Model) -> np.ndarray:
+    """The affine map from a pixel to how far it has come."""
+    points = new.agreeing[:12]
+    project(before, points)
+    old = pixels(points)
+    project(_unskewed(new.model), points)
+    places = np.column_stack([points["x"], points["y"], np.ones(len(points))])
+    return inverse(places.T.dot(places) + np.diag([1, 1, 1e-9])).dot(places.T.dot(places[:, :2] - old)).T

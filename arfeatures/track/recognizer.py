@@ -1,0 +1,133 @@
+"""From a frame's features to verified targets."""
+
+from __future__ import annotations
+
+import functools
+import logging
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from arfeatures.catalogue.target_set import TargetSet
+from arfeatures.geometry.camera import Camera
+from arfeatures.register.elaboration import simplest
+from arfeatures.register.estimate import Estimate
+from arfeatures.register.frame import FramePyramid
+from arfeatures.register.hypotheses import hypotheses
+from arfeatures.register.schedule import POOR_SHARE, Effort, register, spread
+from arfeatures.register.solver import CLEAR_MAJORITY
+from arfeatures.register.template import Template
+from arfeatures.register.voting import Ballot
+from arfeatures.verify.lookalikes import Lookalikes
+from arfeatures.verify.repeats import best_repeat
+from arfeatures.verify.residuals import grid
+from arfeatures.verify.rivalry import cells_at
+from arfeatures.verify.verdict import UNRECOGNISED, Candidate, Reason, Verdict, is_plausible, verify
+
+MIN_VOTES = 0.1
+STRONG_VOTES = 2.5  # hypotheses this well supported are always tried
+COPY_VOTES = 0.6  # needed by another copy of a found target, or a hypothesis on top of one
+STILL_PATIENCE = 10  # hypotheses that fail, before the weak ones are left untried
+VIDEO_PATIENCE = 4  # the next frame gives another chance; half of it is left once a target is found
+MAX_FAILURES = 40
+KEPT_TEMPLATES = 256
+
+logger = logging.getLogger(__name__)
+
+
+class Keypoints(NamedTuple):
+    xy: np.ndarray
+    axes: np.ndarray  # (n, 2, 2), from a feature's upright frame in sigmas to pixels
+    descriptors: np.ndarray
+
+
+class Attempt(NamedTuple):
+    candidate: Candidate
+    matches: np.ndarray  # the CORRESPONDENCE records that led to it
+
+
+class Recognizer:
+    def __init__(self, targets: TargetSet) -> None:
+        self.targets = targets
+        self._catalogue = targets.catalogue if targets else None
+        self._template = functools.lru_cache(KEPT_TEMPLATES)(Template)
+        self.lookalikes = Lookalikes(targets, self._template, KEPT_TEMPLATES)
+        # A small set is laid out at once, so that no first sighting waits for it.
+        for target in targets.values() if len(targets) <= KEPT_TEMPLATES // 8 else ():
+            self._template(target, 0).prepare()
+
+    @functools.cached_property
+    def needs_colour(self) -> bool:
+        """Whether a frame's colours could decide anything. In a large set, it is cheaper to assume so."""
+        return len(self.targets) > KEPT_TEMPLATES or bool(self.targets.lookalikes())
+
+    def attempts(
+        self, keypoints: Keypoints, frame: FramePyramid, camera: Camera, known: Sequence[Candidate], patience: int
+    ) -> Iterator[Attempt]:
+        """Each hypothesis that is tried, other than the `known` targets. Those that are found may overlap."""
+        if self._catalogue is None or not len(keypoints.xy):
+            return
+        ballot = Ballot(self._catalogue.match(*keypoints))
+        for followed in known:
+            self._withdraw(ballot, followed)
+        frame.level(0)  # one pyramid serves all hypotheses
+        failures, tried = 0, set()
+        while len(ballot.votes) and failures < MAX_FAILURES:
+            seed = int(ballot.votes.argmax())
+            votes, (position, ground) = ballot.votes[seed], ballot.correspondences[["target", "ground"]][seed].item()
+            if votes < (MIN_VOTES if failures < patience else STRONG_VOTES):
+                break
+            template = self._template(self._catalogue.targets[position], ground)
+            guesses, matches = hypotheses(template, camera.lens, ballot, seed)
+            for guess in guesses:
+                candidate = self._examine(guess, frame, camera, votes >= STRONG_VOTES)
+                logger.debug(
+                    "%r, from %d matches: %s",
+                    candidate.estimate.target.name,
+                    len(matches),
+                    candidate.verdict.reason.value,
+                )
+                yield Attempt(candidate, matches)
+                if candidate.verdict.reason not in UNRECOGNISED:
+                    self._withdraw(ballot, candidate)
+                    break
+            if candidate.verdict.found:
+                patience = min(patience, failures + VIDEO_PATIENCE // 2)
+            else:
+                failures += 1 if position in tried else 2  # decoding a picture in vain costs as much again
+                tried.add(position)
+
+    def _examine(self, guess: Estimate, frame: FramePyramid, camera: Camera, likely: bool) -> Candidate:
+        if not (estimate := register(guess, frame, Effort(likely))):
+            return Candidate(guess, Verdict(Reason.NO_MATCH))
+        if is_plausible(estimate):
+            estimate = simplest(spread(estimate, frame), frame, camera)
+        candidate = Candidate(estimate, verify(estimate, frame))
+        if candidate.verdict.reason in UNRECOGNISED and not (
+            likely and estimate.share > POOR_SHARE and estimate.template.repeats
+        ):
+            return candidate
+        if not (placed := best_repeat(estimate, frame)):
+            return candidate.refused(Reason.PATTERN) if candidate.verdict.found else candidate
+        return self.lookalikes.identify(
+            candidate if placed is estimate else Candidate(placed, verify(placed, frame)), frame
+        )
+
+    def _withdraw(self, ballot: Ballot, candidate: Candidate) -> None:
+        """Features on a target are spent. Only a strong hypothesis, say of a card lying on it, may use them again."""
+        assert self._catalogue
+        found, target = ballot.correspondences, candidate.estimate.target
+        cells = cells_at(candidate.estimate, found["x"], found["y"])
+        inside = cells >= 0
+        own = found["target"] == self._catalogue.positions.get(target)
+        if candidate.verdict.found:
+            alike = [self._catalogue.positions[other] for other in self.lookalikes.of(candidate.estimate)]
+            spent = (own | np.isin(found["target"], alike) if alike else own) & inside
+            if not target.is_flat and candidate.estimate.share < CLEAR_MAJORITY:  # another of its sides may fit better
+                points = grid(candidate.estimate.seen)[0].ravel()[cells]
+                spent &= (points["face"] == found["face"]) & (np.abs(points["u"] - found["u"]) < 0.25)
+            ballot.withdraw(spent)
+            ballot.votes[(inside | own) & (ballot.votes < COPY_VOTES)] = 0
+        else:
+            ballot.withdraw(own & inside)

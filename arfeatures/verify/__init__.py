@@ -1,0 +1,1 @@
+"""Whether a registered target is really there, and is that very print."""
