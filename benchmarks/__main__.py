@@ -3,6 +3,7 @@ import click
 from benchmarks.accuracy import accuracy
 from benchmarks.catalogue import catalogue
 from benchmarks.descriptors import descriptors
+from benchmarks.field import calibration, field
 from benchmarks.quality import quality
 from benchmarks.real import real
 from benchmarks.soak import soak
@@ -12,6 +13,6 @@ from benchmarks.twins import twins
 
 if __name__ == "__main__":
     click.Group(
-        commands=[accuracy, catalogue, descriptors, quality, real, soak, speed, stages, twins],
+        commands=[accuracy, calibration, catalogue, descriptors, field, quality, real, soak, speed, stages, twins],
         help="Measure arfeatures beside its peers.",
     )()

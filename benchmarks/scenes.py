@@ -14,6 +14,7 @@ import numpy as np
 import arfeatures as ar
 from arfeatures import demo, geometry, images
 from arfeatures.io.pictures import load
+from arfeatures.render import synthetic
 
 CAMERA = demo.CAMERA
 WIDTH = 0.2  # metres, of every picture
@@ -63,7 +64,7 @@ def pose(
 
 
 def truth(picture: np.ndarray, at: ar.Pose, camera: ar.Camera = CAMERA) -> np.ndarray:
-    return demo.homography_of(at, images.size_of(picture), WIDTH, camera)
+    return synthetic.homography_of(at, images.size_of(picture), WIDTH, camera)
 
 
 def covered(
@@ -72,7 +73,7 @@ def covered(
     """With a sheet lying askew over that share of a picture's width. It reaches past the outline, as real ones do."""
     width, height = size
     askew = np.array([[1.2, -0.1 * width / height, (share - 1.15) * width], [0, 1.4, -0.2 * height], [0, 0, 1]])
-    return demo.paste(frame, sheet, homography @ askew @ geometry.rescaling(images.size_of(sheet), size))
+    return synthetic.paste(frame, sheet, homography @ askew @ geometry.rescaling(images.size_of(sheet), size))
 
 
 def degrees_between(first: ar.Pose, second: ar.Pose) -> float:
@@ -112,7 +113,7 @@ class View:
             spot = np.outer(*(cv2.getGaussianKernel(side, side / 5.5) for side in paper.shape[:2]))
             paper = cv2.add(paper, images.to_bgr((255 * self.glare * spot / spot.max()).astype(np.uint8)))
         homography = truth(picture, self.pose(picture, camera), camera)
-        frame = demo.paste(ground, paper, homography)
+        frame = synthetic.paste(ground, paper, homography)
         if self.cover:
             frame = covered(frame, ground[::-1], homography, images.size_of(paper), self.cover)
         if abs(smear := self.smear * camera.size[1]) > 1:
@@ -121,16 +122,16 @@ class View:
             ]
             moved = (cv2.warpAffine(frame, shift, camera.size, borderMode=cv2.BORDER_REFLECT) for shift in shifts)
             frame = (sum(each.astype(np.uint16) for each in moved) // EXPOSURE_STEPS).astype(np.uint8)
-        frame = demo.expose(frame, rng, self.gain, self.noise)
+        frame = synthetic.expose(frame, rng, self.gain, self.noise)
         return cv2.imdecode(cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, 85])[1], cv2.IMREAD_COLOR)
 
 
-def _wave(turns: float) -> float:
+def wave(turns: float) -> float:
     return float(np.sin(2 * np.pi * turns))
 
 
 def _shake(t: float) -> complex:
-    return min(1, 4 * t) * (0.35 * _wave(4.5 * t) + 0.15j * _wave(6 * t))
+    return min(1, 4 * t) * (0.35 * wave(4.5 * t) + 0.15j * wave(6 * t))
 
 
 #: Each changes an ordinary view by an amount from 0 to 1.
@@ -149,25 +150,25 @@ CLIPS: dict[str, Callable[[View, float], View]] = {
     "still": lambda view, _: view,
     "handheld": lambda view, t: replace(
         view,
-        x=0.15 * _wave(1.3 * t),
-        y=0.08 * _wave(2.1 * t),
-        roll=view.roll + 25 * _wave(t),
-        tilt=view.tilt + 15 * _wave(0.8 * t),
+        x=0.15 * wave(1.3 * t),
+        y=0.08 * wave(2.1 * t),
+        roll=view.roll + 25 * wave(t),
+        tilt=view.tilt + 15 * wave(0.8 * t),
     ),
     "shaken": lambda view, t: replace(
         view,
         x=_shake(t).real,
         y=_shake(t).imag,
-        roll=view.roll + 30 * _wave(2 * t),
+        roll=view.roll + 30 * wave(2 * t),
         smear=_shake(t + 0.2 / CLIP_FRAMES) - _shake(t - 0.2 / CLIP_FRAMES),
     ),
     "steep": lambda view, t: replace(view, tilt=min(20 + 96 * t, 80), axis=view.axis + 50 * t, x=0, y=0),
-    "zoom": lambda view, t: replace(view, span=view.span * np.exp(1.55 * _wave(t) - 0.25)),
-    "covered": lambda view, t: replace(view, cover=0.8 * _wave(t / 2), x=0.1 * _wave(t)),
+    "zoom": lambda view, t: replace(view, span=view.span * np.exp(1.55 * wave(t) - 0.25)),
+    "covered": lambda view, t: replace(view, cover=0.8 * wave(t / 2), x=0.1 * wave(t)),
     "light": lambda view, t: replace(
-        view, gain=1 - 0.85 * _wave(1.5 * t) ** 2, glare=0.9 * _wave(t / 2), x=0.1 * _wave(t), noise=3
+        view, gain=1 - 0.85 * wave(1.5 * t) ** 2, glare=0.9 * wave(t / 2), x=0.1 * wave(t), noise=3
     ),
-    "leaves": lambda view, t: replace(view, x=1.5 * _wave(t / 2) ** 2),
+    "leaves": lambda view, t: replace(view, x=1.5 * wave(t / 2) ** 2),
 }
 
 

@@ -20,6 +20,7 @@ import numpy as np
 import arfeatures as ar
 from arfeatures import demo, images
 from arfeatures.io.pictures import load, save
+from arfeatures.render import synthetic
 from benchmarks import mindar_browser, peers, scenes
 from benchmarks.report import milliseconds, peak_megabytes, table, typical
 
@@ -46,7 +47,7 @@ def moving(count: int, size: images.Size) -> Iterator[np.ndarray]:
     camera, rng = ar.Camera.from_fov(45, size), np.random.default_rng(0)
     columns, rows = {0: (1, 1), 1: (1, 1), 5: (3, 2), 20: (5, 4)}[count]
     pixels = min(ALONE_PIXELS, 0.85 * size[0] / columns, size[1] / rows)
-    sheet, metre = demo.desk(size) if count else textured(size), scenes.WIDTH / pixels
+    sheet, metre = synthetic.desk(size) if count else textured(size), scenes.WIDTH / pixels
     for n in range(count):
         x, y = (
             (np.array([n % columns / columns, n // columns / rows]) + 0.5 / np.array([columns, rows]) - 0.5)
@@ -55,10 +56,10 @@ def moving(count: int, size: images.Size) -> Iterator[np.ndarray]:
             * metre
         )
         at = scenes.pose(metre * camera.matrix[0, 0], x, y, 15, 40 * n, 3)
-        sheet = demo.paste(sheet, scenes.artwork(n), scenes.truth(scenes.artwork(n), at, camera))
+        sheet = synthetic.paste(sheet, scenes.artwork(n), scenes.truth(scenes.artwork(n), at, camera))
     for turn in np.exp(2j * np.pi * np.arange(LOOP_FRAMES) / LOOP_FRAMES):
         shift = np.array([[1, 0, 14 * turn.real], [0, 1, 7 * turn.imag]])
-        yield demo.expose(cv2.warpAffine(sheet, shift, size, borderMode=cv2.BORDER_REFLECT), rng)
+        yield synthetic.expose(cv2.warpAffine(sheet, shift, size, borderMode=cv2.BORDER_REFLECT), rng)
 
 
 def _per_frame(
@@ -171,7 +172,7 @@ def speed(sizes: tuple[str, ...], backends: tuple[str, ...], only: str | None) -
         if only in (None, "files"):
             for suffix, size in (("square.jpg", (2000, 2000)), ("a2.jpg", (4961, 7023))):
                 save(
-                    demo.expose(images.resize(load(demo.POSTER), size), np.random.default_rng(0)),
+                    synthetic.expose(images.resize(load(demo.POSTER), size), np.random.default_rng(0)),
                     folder / suffix,
                 )
             samples = [data / "mindar/card.png", data / "mindar/bear.png"] if data else []

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from matplotlib import cbook
 
-from arfeatures import demo, geometry, images
+from arfeatures import geometry, images
+from arfeatures.render import synthetic
 from benchmarks.scenes import CAMERA, artwork, covered, degrees_between, pose, truth
 
 __all__ = ["CAMERA", "artwork", "degrees_between", "pose", "truth"]
@@ -36,12 +37,12 @@ def run_python(script, *arguments, **environment):
 
 def shoot(*placed, camera=CAMERA, ground=None, seed=0, cover=0, **exposure):
     """A frame of (picture, pose) pairs on a desk. Another sheet covers that share of each."""
-    frame = demo.desk(camera.size) if ground is None else np.full((*camera.size[::-1], 3), ground, np.uint8)
+    frame = synthetic.desk(camera.size) if ground is None else np.full((*camera.size[::-1], 3), ground, np.uint8)
     for picture, at in placed:
-        frame = demo.paste(frame, picture, truth(picture, at, camera))
+        frame = synthetic.paste(frame, picture, truth(picture, at, camera))
         if cover:
             frame = covered(frame, artwork(9), truth(picture, at, camera), images.size_of(picture), cover)
-    return demo.expose(frame, np.random.default_rng(seed), **exposure)
+    return synthetic.expose(frame, np.random.default_rng(seed), **exposure)
 
 
 def corner_error(track, picture, at, camera=CAMERA):

@@ -7,8 +7,7 @@ import trimesh
 from PIL import Image
 
 import arfeatures as ar
-from arfeatures import demo
-from arfeatures.render import stage
+from arfeatures.render import stage, synthetic
 from tests import scenes
 from tests.scenes import CAMERA, artwork, pose, shoot, texture_of
 
@@ -95,7 +94,7 @@ def test_transparency_and_masks(compositor, seen):
 def test_a_hand_passes_in_front(compositor, targets, poster, gain):
     hand = cv2.ellipse(np.zeros((480, 640), np.uint8), (370, 330), (45, 130), 10, 0, 360, 255, -1) > 0
     frame = np.where(hand[..., None], np.uint8([130, 160, 215]), shoot((poster, AT), noise=0))
-    frame = demo.expose(frame, np.random.default_rng(0), gain)
+    frame = synthetic.expose(frame, np.random.default_rng(0), gain)
     tracks = ar.Tracker(targets, CAMERA).locate(frame)
     compositor.place(RED)
     whole, behind = ((compositor.render(frame, tracks, how) == RED[0, 0]).all(axis=2) for how in (None, "auto"))

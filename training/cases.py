@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 import arfeatures as ar
-from arfeatures import demo, geometry, images
+from arfeatures import geometry, images
 from arfeatures.catalogue.views import to_units
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.frame import FramePyramid
@@ -22,6 +22,7 @@ from arfeatures.register.projection import pixels
 from arfeatures.register.schedule import hypothesis, register, spread
 from arfeatures.register.template import Template
 from arfeatures.register.voting import Ballot
+from arfeatures.render import synthetic
 from arfeatures.verify.residuals import Cells, compare
 from arfeatures.verify.verdict import CONTRADICTING, COVERED, MATCHING, is_plausible, summarize
 from benchmarks import prints, scenes, wear
@@ -201,11 +202,11 @@ def _film(shown: np.ndarray, plot: str, kind: str, seed: int, rng: Rng) -> Scene
     ground = (
         art(rng, camera.size)
         if rng.random() < 0.75 and (plot, kind) != ("twin", "cover")
-        else demo.desk(camera.size, seed) // int(rng.integers(1, 5))
+        else synthetic.desk(camera.size, seed) // int(rng.integers(1, 5))
     )
     if rng.random() < 0.25 and (plot, kind) != ("twin", "cover"):  # the source was cropped from a larger print
         margin = cv2.copyMakeBorder(shown, *[border := int(rng.integers(4, 60))] * 4, cv2.BORDER_REPLICATE)
-        ground = demo.paste(ground, margin, homography @ geometry.translation(-border, -border))
+        ground = synthetic.paste(ground, margin, homography @ geometry.translation(-border, -border))
     if rng.random() < 0.2:  # its inks differ, or the source was a poor photo of it
         tones = np.interp(np.arange(256), np.linspace(0, 255, 6), np.linspace(20, 235, 6) + rng.normal(0, 18, 6))
         shown = shown.copy()
@@ -225,11 +226,11 @@ def _film(shown: np.ndarray, plot: str, kind: str, seed: int, rng: Rng) -> Scene
             cv2.INTER_LINEAR,
             borderMode=cv2.BORDER_REPLICATE,
         )
-    frame, hidden = demo.paste(ground, shown, homography), np.zeros_like(ground)
+    frame, hidden = synthetic.paste(ground, shown, homography), np.zeros_like(ground)
     for layer, placement in _covers(size, plot, kind, seed, rng):
-        frame = demo.paste(frame, layer, homography @ placement)
+        frame = synthetic.paste(frame, layer, homography @ placement)
         layer = np.dstack([np.full_like(layer[..., :3], 255), images.to_bgra(layer)[..., 3]])
-        hidden = demo.paste(
+        hidden = synthetic.paste(
             hidden,
             images.resize(layer, (64, 64)),
             homography @ placement @ geometry.rescaling((64, 64), images.size_of(layer)),

@@ -15,7 +15,6 @@ import numpy as np
 
 from arfeatures import demo as bundled
 from arfeatures import images
-from arfeatures.catalogue.compile import compile_targets
 from arfeatures.cli import options
 from arfeatures.cli.options import PATH
 from arfeatures.cli.outputs import Quit, Shot, open_output, open_window
@@ -91,17 +90,20 @@ def track(
 
 
 @click.command()
+@click.argument("thing", default="poster", type=click.Choice(bundled.THINGS))
 @_output
 @click.option("--camera", "index", type=int, help="Track the bundled picture live, on this camera.")
 @options.backend
-def demo(output: Path | None, index: int | None, backend: BackendName) -> None:
-    """Track the bundled picture through a rendered clip, or live."""
+def demo(thing: str, output: Path | None, index: int | None, backend: BackendName) -> None:
+    """Track the bundled picture through a rendered clip, flat or on a solid; or live."""
+    if index is not None and thing != "poster":
+        raise ArFeaturesError(f"the {thing} is shown only in a rendered clip: leave out --camera")
     if output:
         options.protect(output, [bundled.POSTER])
-    targets = compile_targets(bundled.POSTER, bundled.POSTER_WIDTH, backend)
-    with Tracker(targets, bundled.CAMERA if index is None else None, backend) as tracker:
+    target = bundled.target_of(thing, backend)
+    with Tracker(target, bundled.CAMERA if index is None else None, backend) as tracker:
         if index is None:
-            _run(tracker, bundled.clip(), bundled.FRAMES, output, _draw)
+            _run(tracker, bundled.clip(solid=None if target.is_flat else target), bundled.FRAMES, output, _draw)
             return
         with contextlib.closing(read_timed_frames(index)) as frames:
             first = next(frames)
