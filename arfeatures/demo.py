@@ -26,7 +26,7 @@ POSTER_WIDTH = 0.2  # metres
 CAMERA = Camera.from_fov(45, (640, 480))
 FRAMES = 120
 THINGS = ("poster", "can", "box")
-CAN_DIAMETER, BOX_SIZE = 0.09, (0.1, 0.15, 0.06)  # metres
+CAN_DIAMETER, BOX_SIZE = 0.07, (0.105, 0.15, 0.041)  # metres
 
 
 def pose_at(phase: float) -> Pose:
@@ -42,18 +42,9 @@ def target_of(thing: str, backend: BackendName = "auto") -> Target:
     if thing == "poster":
         return compile_targets(POSTER, POSTER_WIDTH, backend)[thing]
     poster = pictures.load(POSTER)
-    mirrored = poster[:, ::-1]
-    shapes = {
-        "can": Cylinder(poster[70:470], math.pi * CAN_DIAMETER, CAN_DIAMETER),
-        "box": Box(
-            BOX_SIZE,
-            front=poster[:, :400],
-            back=poster[:, 400:],
-            left=mirrored[:, :240],
-            right=mirrored[:, -240:],
-            top=mirrored[-240:, 200:600],
-        ),
-    }
+    faces = {"front": poster[:, :420], "back": poster[:, 380:], "top": poster[420:585, 380:]}
+    faces |= {"left": np.rot90(poster[:165, :600]), "right": np.rot90(poster[-165:, 200:], -1)}
+    shapes = {"can": Cylinder(poster, math.pi * CAN_DIAMETER, CAN_DIAMETER), "box": Box(BOX_SIZE, **faces)}
     return compile_targets({thing: shapes[thing]}, backend=backend)[thing]
 
 

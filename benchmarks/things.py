@@ -97,29 +97,33 @@ class Film(NamedTuple):
     def frame(self, time: float, ground: np.ndarray | None = None) -> np.ndarray:
         frame = synthetic.desk(self.camera.size) if ground is None else ground
         for part in self.thing.parts:
-            frame = synthetic.paste_mesh(frame, part.picture, self._pixels(part.points, time))
+            if self._slants(part.points[::8, ::8], time).min() < np.pi / 2:
+                frame = synthetic.paste_mesh(frame, part.picture, self._pixels(part.points, time))
         return synthetic.expose(frame, np.random.default_rng(round(time)))
 
     def error(self, track: ar.Track, time: float) -> float:
         """Of `Track.project`, in pixels: the root mean square over what is in view."""
         offsets = []
         for part in self.thing.parts:
-            points, nominal, pose = part.points[::8, ::8], part.nominal[::8, ::8], self.path(time)
-            true, seen = self._pixels(points, time), points @ pose.rotation.T + pose.translation
-            normals = np.cross(*np.gradient(seen, axis=(1, 0)))
-            cosines = (normals * seen).sum(axis=2) / np.linalg.norm(normals, axis=2) / np.linalg.norm(seen, axis=2)
-            shown = (cosines > np.cos(MAX_SLANT)) & ((true >= 0) & (true < self.camera.size)).all(axis=2)
+            points, nominal = part.points[::8, ::8], part.nominal[::8, ::8]
+            true = self._pixels(points, time)
+            shown = (self._slants(points, time) < MAX_SLANT) & ((true >= 0) & (true < self.camera.size)).all(axis=2)
             offsets.append(track.project(nominal[shown]) - true[shown])
         return float(np.sqrt(2 * (np.concatenate(offsets) ** 2).mean()))
+
+    def _slants(self, points: np.ndarray, time: float) -> np.ndarray:
+        seen = points @ self.path(time).rotation.T + self.path(time).translation
+        normals = np.cross(*np.gradient(seen, axis=(1, 0)))
+        return np.arccos(
+            (normals * seen).sum(axis=2) / (np.linalg.norm(normals, axis=2) * np.linalg.norm(seen, axis=2) + 1e-12)
+        )
 
     def _pixels(self, points: np.ndarray, time: float) -> np.ndarray:
         """Each point is seen when its row is read."""
         poses, camera = [self.path(time + self.readout * row) for row in (-0.5, 0, 0.5)], self.camera
         first, middle, last = (points.reshape(-1, 3) @ pose.rotation.T + pose.translation for pose in poses)
-        row, none = np.zeros((len(middle), 1)), np.zeros(3)
+        row = np.zeros((len(middle), 1))
         for _ in range(4 if self.readout else 1):
-            seen = middle + (last - first) * row + 2 * (last + first - 2 * middle) * row**2
-            lens = cv2.fisheye if camera.fisheye else cv2
-            pixels = lens.projectPoints(seen[:, None], none, none, camera.matrix, camera.distortion)[0][:, 0]
+            pixels = camera.project(middle + (last - first) * row + 2 * (last + first - 2 * middle) * row**2)
             row = (pixels[:, 1:] + 0.5) / camera.size[1] - 0.5
         return pixels.reshape(*points.shape[:2], 2)

@@ -35,6 +35,14 @@ def test_undistorting_inverts_projecting_at_any_resolution(x, y):
     np.testing.assert_allclose(camera.scaled_to((1280, 960)).project(ray[None]), 2 * pixel + 0.5, atol=2e-3)
 
 
+@given(st.floats(-3, 3), st.floats(-3, 3))
+def test_a_fisheye_is_opencvs(x, y):
+    camera, ray = ar.Camera(MATRIX, (640, 480), [-0.05, 0.01, 0.002, 0], fisheye=True), np.array([[x, y, 1]])
+    pixel = cv2.fisheye.projectPoints(ray[None], np.zeros(3), np.zeros(3), MATRIX, camera.distortion)[0][0]
+    np.testing.assert_allclose(camera.project(ray), pixel, atol=1e-3)
+    np.testing.assert_allclose(camera.rays(pixel), ray[:, :2], atol=1e-4)
+
+
 def test_gl_matrices_render_the_picture_where_the_tracker_finds_it(host, targets, poster):
     camera, at = ar.Camera(MATRIX, (640, 480)), scenes.pose(0.4, x=0.03, y=-0.02, tilt=35)
     program = host.program(

@@ -123,7 +123,7 @@ def test_advice_names_the_weak_side():
     compiled = ar.compile_targets({"can": ar.Cylinder(label, 0.2, 0.064), "box": box})
     assert any(line.startswith("One side is weak: add detail between") for line in compiled["can"].quality.advice)
     assert [line.split(":")[0] for line in compiled["box"].quality.advice] == ["left"]
-    assert compiled._repr_html_() and compiled["box"]._repr_png_()
+    assert "cylinder" in compiled._repr_html_() and "left: Too plain" in compiled["box"]._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -62,10 +62,13 @@ class Detector(Closing):
         with self._lock:
             super().close()
 
-    def detect(self, image: FrameLike, mask: np.ndarray | None = None) -> Features:
-        """The image's features; with a `mask` of the same size, only those where it is not zero."""
+    def detect(self, image: FrameLike, mask: np.ndarray | None = None, count: int | None = None) -> Features:
+        """The image's features; with a `mask` of the same size, only those where it is not zero.
+
+        `count` asks for fewer than `max_features`.
+        """
         frame = self._grey_frame(image)
-        return _describe(self.run_stages(frame, mask), frame)
+        return _describe(self.run_stages(frame, mask, count), frame)
 
     def detectAndCompute(
         self, image: FrameLike, mask: np.ndarray | None = None
@@ -136,12 +139,14 @@ class Detector(Closing):
             raise ArFeaturesError("a frame's texture must hold colours: not integers, depth or multiple samples")
         return image
 
-    def run_stages(self, frame: Frame, mask: np.ndarray | None = None) -> Stages:
+    def run_stages(self, frame: Frame, mask: np.ndarray | None = None, count: int | None = None) -> Stages:
         """Everything ahead of description, on a grey array or a texture."""
         size = size_of(frame)
         if mask is not None and np.shape(mask) != size[::-1]:
             raise ArFeaturesError(f"the mask's shape is {np.shape(mask)}, and the image's is {size[::-1]}")
-        octaves = layout.plan(size, self.max_features)
+        if count is not None and not (isinstance(count, int | np.integer) and 1 <= count <= self.max_features):
+            raise ArFeaturesError(f"count must be a whole number from 1 to {self.max_features}, not {count!r}")
+        octaves = layout.plan(size, count := int(count or self.max_features))
         sampling = Sampling(size, self._to_rows(frame), value_range=(0.0, 255.0))
         with self._lock:
             self._check_open()
@@ -149,9 +154,7 @@ class Detector(Closing):
             if self._spare and isinstance(passes, GlBackend) and max(pyramid_size(octaves)) > passes.max_side:
                 passes = self._spare
             self._last = passes
-            return stages.run(
-                passes, frame, sampling, octaves, self.max_features, None if mask is None else np.asarray(mask)
-            )
+            return stages.run(passes, frame, sampling, octaves, count, None if mask is None else np.asarray(mask))
 
     def _grey_frame(self, image: FrameLike) -> Frame:
         frame = self.read(image)

@@ -125,6 +125,7 @@ def _moments(frame: np.ndarray, left: int, top: int, drawn: np.ndarray, terms: n
 @helper
 def eliminate(gram: np.ndarray, pivot: int) -> None:
     """Take from the later terms whatever this one explains."""
+    energy = max(gram[pivot, pivot], 0.0) + 0.1  # along a straight edge, only rounding is left of it
     for i in range(pivot + 1, TERMS):
         for j in range(pivot + 1, TERMS):
-            gram[i, j] -= gram[i, pivot] * gram[pivot, j] / (gram[pivot, pivot] + 1e-6)
+            gram[i, j] -= gram[i, pivot] * gram[pivot, j] / energy

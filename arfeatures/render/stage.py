@@ -148,13 +148,12 @@ class Stage:
         program["occlusion"], program["size"] = 1, framebuffer.size
         program["flip_occlusion"] = self._bottom_up and isinstance(mask, np.ndarray)
         program["depths"] = min(distances) / DEPTH_RANGE, max(distances) * DEPTH_RANGE
-        self._ctx.enable_only(moderngl.DEPTH_TEST)
+        self._ctx.enable_only(moderngl.DEPTH_TEST | moderngl.BLEND)
         solids = [track for track in tracks if any(face.depth or face.radius for face in track.target.faces)]
-        framebuffer.color_mask = (False,) * 4
+        self._ctx.blend_func = moderngl.ZERO, moderngl.ONE  # a solid's body leaves only its depth
         for track in solids:
             hull = self._hulls.get(track.target, functools.partial(self._hull, track))
             hull.draw(framebuffer, self._look_at(track, np.eye(4)))
-        framebuffer.color_mask = (True,) * 4
         # Blending must leave the result opaque.
         self._ctx.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
         for track, face, prop in sorted(placed, key=lambda each: -each.track.pose.translation[2]):

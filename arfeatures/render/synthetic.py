@@ -12,7 +12,7 @@ from arfeatures.catalogue.views import to_units
 from arfeatures.geometry.camera import Camera
 from arfeatures.geometry.pose import Pose
 from arfeatures.images import Size
-from arfeatures.native import jit
+from arfeatures.native import helper, jit
 
 SENSOR_NOISE = 2.0  # grey levels
 MESH = 97  # vertices along each side of a surface
@@ -65,20 +65,22 @@ def _rasterize(pixels: np.ndarray, values: np.ndarray, result: np.ndarray) -> No
     for triangle in range(2 * (MESH - 1) ** 2):
         half, step = triangle % 2, 1 - 2 * (triangle % 2)
         row, column = triangle // 2 // (MESH - 1) + half, triangle // 2 % (MESH - 1) + half
-        (x, y), (bx, by), (cx, cy) = pixels[row, column], pixels[row, column + step], pixels[row + step, column]
-        if (area := (bx - x) * (cy - y) - (cx - x) * (by - y)) <= 1e-9:
-            continue
-        for j in range(max(math.ceil(min(y, by, cy)), 0), min(math.ceil(max(y, by, cy)), result.shape[0])):
-            for i in range(max(math.ceil(min(x, bx, cx)), 0), min(math.ceil(max(x, bx, cx)), result.shape[1])):
-                b, c = (
-                    ((i - x) * (cy - y) - (cx - x) * (j - y)) / area,
-                    ((bx - x) * (j - y) - (i - x) * (by - y)) / area,
-                )
+        corners = (row, column), (row, column + step), (row + step, column)
+        x, y = pixels[row, column]
+        bx, by = pixels[row, column + step, 0] - x, pixels[row, column + step, 1] - y
+        cx, cy = pixels[row + step, column, 0] - x, pixels[row + step, column, 1] - y
+        area = bx * cy - cx * by
+        for j in _between(y + min(0, by, cy), y + max(0, by, cy), result.shape[0] if area > 1e-9 else 0):
+            for i in _between(x + min(0, bx, cx), x + max(0, bx, cx), result.shape[1]):
+                b, c = ((i - x) * cy - cx * (j - y)) / area, (bx * (j - y) - (i - x) * by) / area
                 for k in range(2 if min(b, c, 1 - b - c) > -1e-6 else 0):
-                    own = values[row, column, k]
-                    result[j, i, k] = (
-                        (1 - b - c) * own + b * values[row, column + step, k] + c * values[row + step, column, k]
-                    )
+                    first, second, third = values[corners[0]][k], values[corners[1]][k], values[corners[2]][k]
+                    result[j, i, k] = first + b * (second - first) + c * (third - first)
+
+
+@helper
+def _between(low: float, high: float, count: int) -> range:
+    return range(max(math.ceil(low), 0), min(math.ceil(high), count))
 
 
 def expose(frame: np.ndarray, rng: np.random.Generator, gain: float = 1.0, noise: float = SENSOR_NOISE) -> np.ndarray:

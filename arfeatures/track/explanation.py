@@ -14,7 +14,7 @@ from arfeatures.errors import ArFeaturesError
 from arfeatures.geometry.camera import Camera
 from arfeatures.register.frame import FramePyramid
 from arfeatures.register.projection import pixels, project
-from arfeatures.track.recognizer import STILL_PATIENCE, Attempt, Recognizer
+from arfeatures.track.recognizer import Attempt, Recognizer
 from arfeatures.track.search import MAX_PIXELS, Search
 from arfeatures.verify.rivalry import outdone
 from arfeatures.verify.verdict import (
@@ -69,7 +69,7 @@ def explain(
 ) -> Explanation:
     if name is not None and name not in recognizer.targets:
         raise ArFeaturesError(f"there is no target named {name!r}")
-    attempts = _contested(list(search.attempts(recognizer, frame, camera, (), STILL_PATIENCE)), frame)
+    attempts = _contested(list(search.attempts(recognizer, frame, camera, still=True)), frame)
     if name is not None:
         target = recognizer.targets[name]
         attempts, recognizer = (

@@ -28,9 +28,8 @@ from arfeatures.verify.verdict import UNRECOGNISED, Candidate, Reason, Verdict, 
 MIN_VOTES = 0.1
 STRONG_VOTES = 2.5  # hypotheses this well supported are always tried
 COPY_VOTES = 0.6  # needed by another copy of a found target, or a hypothesis on top of one
-STILL_PATIENCE = 10  # hypotheses that fail, before the weak ones are left untried
-VIDEO_PATIENCE = 4  # the next frame gives another chance; half of it is left once a target is found
-MAX_FAILURES = 40
+AFTERTHOUGHTS = 2  # failures allowed once the expected targets are found
+MAX_FAILURES = 40  # beyond the patience, among strong hypotheses
 KEPT_TEMPLATES = 256
 
 logger = logging.getLogger(__name__)
@@ -63,9 +62,18 @@ class Recognizer:
         return len(self.targets) > KEPT_TEMPLATES or bool(self.targets.lookalikes())
 
     def attempts(
-        self, keypoints: Keypoints, frame: FramePyramid, camera: Camera, known: Sequence[Candidate], patience: int
+        self,
+        keypoints: Keypoints,
+        frame: FramePyramid,
+        camera: Camera,
+        known: Sequence[Candidate],
+        patience: int,
+        expected: int,
     ) -> Iterator[Attempt]:
-        """Each hypothesis that is tried, other than the `known` targets. Those that are found may overlap."""
+        """Each hypothesis that is tried, other than the `known` targets. Those that are found may overlap.
+
+        After `patience` failures, only strong ones are tried.
+        """
         if self._catalogue is None or not len(keypoints.xy):
             return
         ballot = Ballot(self._catalogue.match(*keypoints))
@@ -73,7 +81,7 @@ class Recognizer:
             self._withdraw(ballot, followed)
         frame.level(0)  # one pyramid serves all hypotheses
         failures, tried = 0, set()
-        while len(ballot.votes) and failures < MAX_FAILURES:
+        while len(ballot.votes) and failures < patience + MAX_FAILURES:
             seed = int(ballot.votes.argmax())
             votes, (position, ground) = ballot.votes[seed], ballot.correspondences[["target", "ground"]][seed].item()
             if votes < (MIN_VOTES if failures < patience else STRONG_VOTES):
@@ -93,7 +101,8 @@ class Recognizer:
                     self._withdraw(ballot, candidate)
                     break
             if candidate.verdict.found:
-                patience = min(patience, failures + VIDEO_PATIENCE // 2)
+                expected -= 1
+                patience = min(patience, failures + AFTERTHOUGHTS) if expected < 1 else patience
             else:
                 failures += 1 if position in tried else 2  # decoding a picture in vain costs as much again
                 tried.add(position)

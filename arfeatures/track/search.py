@@ -14,11 +14,18 @@ from arfeatures.detect.detector import Detector
 from arfeatures.detect.layout import MAX_SIDE
 from arfeatures.geometry.camera import Camera
 from arfeatures.register.frame import FramePyramid
-from arfeatures.track.recognizer import VIDEO_PATIENCE, Attempt, Keypoints, Recognizer
+from arfeatures.track.recognizer import Attempt, Keypoints, Recognizer
 from arfeatures.verify.verdict import Candidate
 from arfeatures.workers import Workers
 
 FEATURES = 1200
+STILL_PATIENCE = 10  # hypotheses that fail, before the weak ones are left untried
+VIDEO_PATIENCE = 4  # the next frame gives another chance
+ROOM, MAX_ROOMS = (
+    600_000,
+    3,
+)  # pixels of a still for each target that it may show; each gets those features and patience
+MAX_FEATURES = MAX_ROOMS * FEATURES
 MAX_PIXELS = 2_500_000  # a larger frame is halved for detection, though not for registration
 
 
@@ -26,7 +33,7 @@ class Search:
     def __init__(self, detector: Detector) -> None:
         self._detector, self._home = detector, threading.current_thread()
         # A host's context is current in the host's thread alone, so `Tracker.submit` needs a detector of its own.
-        self._detached = functools.cache(lambda: Detector("auto", FEATURES))
+        self._detached = functools.cache(lambda: Detector("auto", MAX_FEATURES))
         self._thread = Workers("arfeatures-search")
 
     def attempts(
@@ -35,12 +42,14 @@ class Search:
         frame: FramePyramid,
         camera: Camera,
         known: Sequence[Candidate] = (),
-        patience: int = VIDEO_PATIENCE,
+        still: bool = False,
     ) -> Iterable[Attempt]:
-        return (
-            recognizer.attempts(self._keypoints(frame, camera), frame, camera, known, patience)
-            if recognizer.targets
-            else ()
+        if not recognizer.targets:
+            return ()
+        rooms = max(min(math.prod(frame.size) // ROOM, len(recognizer.targets), MAX_ROOMS), 1) if still else 1
+        keypoints = self._keypoints(frame, camera, rooms * FEATURES)
+        return recognizer.attempts(
+            keypoints, frame, camera, known, rooms * STILL_PATIENCE if still else VIDEO_PATIENCE, rooms
         )
 
     def in_background(
@@ -59,11 +68,13 @@ class Search:
         if self._detached.cache_info().currsize:
             self._detached().close()
 
-    def _keypoints(self, frame: FramePyramid, camera: Camera) -> Keypoints:
+    def _keypoints(self, frame: FramePyramid, camera: Camera, count: int) -> Keypoints:
         halvings = max(math.log(math.prod(frame.size) / MAX_PIXELS, 4), math.log2(max(frame.size) / MAX_SIDE), 0)
         grey, _, _, step = frame.level(math.ceil(halvings))
         at_home, mirrored = self._detector.ctx is None or threading.current_thread() is self._home, camera.mirrored
-        features = (self._detector if at_home else self._detached()).detect(cv2.flip(grey, 1) if mirrored else grey)
+        features = (self._detector if at_home else self._detached()).detect(
+            cv2.flip(grey, 1) if mirrored else grey, count=count
+        )
         xy, axes = features.xy.astype(float), features.axes()
         if mirrored:
             xy[:, 0], axes[:, 0] = grey.shape[1] - 1 - xy[:, 0], -axes[:, 0]
