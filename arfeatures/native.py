@@ -10,12 +10,14 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from concurrent import futures
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numba
 from numba.core import caching, event
 
@@ -68,6 +70,15 @@ def jit(loop: Loop) -> Loop:
 def _pool() -> Workers:
     # Numba's own thread pools are not safe under both threads and fork, and BLAS's spin after each job.
     return Workers("arfeatures", CORES)
+
+
+def use_one_core() -> None:
+    """For one of several worker processes. It also ends with its parent, even if that is killed."""
+    global CORES
+    CORES = 1
+    cv2.setNumThreads(1)
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=lambda: parent.join() or os._exit(1), daemon=True).start()  # type: ignore[func-returns-value]
 
 
 def in_bands(loop: Callable[..., None], count: int, min_band: int, *arguments: Any) -> None:

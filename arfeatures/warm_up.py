@@ -17,6 +17,6 @@ from arfeatures.verify.verdict import verify
 
 if __name__ == "__main__":
     picture, nothing = Picture.encode(pictures.load(demo.POSTER)), np.empty(0)
-    template = Template(Target("", (Face("", picture.size, *picture.size, picture, nothing, nothing),)))
-    if estimate := registered(template, template):
+    template = Template(Target("", (Face("", picture.size, *picture.size, picture, nothing, nothing, nothing),)))
+    if estimate := registered(template, template.greys[0]):
         verify(estimate, FramePyramid(template.greys[0]))

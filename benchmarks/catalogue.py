@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import multiprocessing
 import tempfile
 import time
@@ -11,27 +12,33 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
+import cv2
 import numpy as np
 
 import arfeatures as ar
+from arfeatures.native import use_one_core
 from benchmarks import scenes
 from benchmarks.accuracy import HIT, WRONG, errors, rms
-from benchmarks.report import peak_megabytes, table, typical
+from benchmarks.report import milliseconds, private_megabytes, table, typical
 from benchmarks.speed import in_new_process
 
 DISTRACTOR_SEEDS = 10_000  # and on; no scene uses these
-BATCH = 500  # pictures held at once
+ADDED = 40  # targets, one at a time
 
 
-def distractors(count: int) -> ar.TargetSet:
-    targets = ar.TargetSet()
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for start in range(0, count, BATCH):
-            pictures = {
-                f"other {n}": scenes.artwork(DISTRACTOR_SEEDS + n) for n in range(start, min(start + BATCH, count))
-            }
-            targets |= ar.compile_targets(pictures, backend="cpu", executor=pool)
-    return targets
+def _draw(folder: Path, number: int) -> Path:
+    if not (path := folder / f"other {number}.jpg").exists():
+        cv2.imwrite(str(path), scenes.artwork(DISTRACTOR_SEEDS + number))
+    return path
+
+
+def compiled(own: dict[str, np.ndarray], count: int, folder: Path) -> Path:
+    """A file of so many targets: these, and generated ones. What the folder already holds is not made again."""
+    with ProcessPoolExecutor(None, multiprocessing.get_context("spawn"), use_one_core) as pool:
+        others = pool.map(functools.partial(_draw, folder), range(count - len(own)), chunksize=64)
+        sources = own | {path.stem: path for path in others}
+        ar.compile_targets(sources, backend="cpu", executor=pool, output=(path := folder / "all.arf"), update=True)
+    return path
 
 
 def _name(picture: np.ndarray) -> str:
@@ -55,37 +62,47 @@ def _following(tracker: ar.Tracker, case: scenes.Case) -> dict[str, object]:
     return {"process ms": typical(lambda: tracker.process(case.frames[0]))}
 
 
-def _open_and_search(path: Path, alone: Path, cases: list[scenes.Case]) -> dict[str, object]:
-    ar.Tracker(ar.load_targets(alone), backend="cpu").locate(cases[0].frames[0])  # loads the compiled loops
+def _open_and_search(path: Path, cases: list[scenes.Case]) -> dict[str, object]:
+    ar.Tracker(ar.compile_targets({"warm": cases[0].target}), backend="cpu").locate(
+        cases[0].frames[0]
+    )  # loads the loops
     start = time.perf_counter()
     tracker = ar.Tracker(ar.load_targets(path), scenes.CAMERA, "cpu")
     ready = time.perf_counter() - start
-    results, held = [_locate(tracker, case) for case in cases], sum(case.frames[0].nbytes for case in cases)
-    sizes = {"file MB": path.stat().st_size / 1e6, "peak MB": peak_megabytes() - held / 1e6}
-    speeds = _summary(results) | _following(tracker, cases[0]) | {"load and index, s": ready}
-    return {"targets": len(tracker.targets)} | speeds | sizes
+    results, alone = [], []
+    for case in cases:  # in turns, since the machine's speed drifts
+        with ar.Tracker(ar.compile_targets({_name(case.target): case.target}), scenes.CAMERA, "cpu") as single:
+            single.locate(case.frames[0] * 0)
+            alone.append(_locate(single, case))
+        results.append(_locate(tracker, case))
+    row = {"targets": len(tracker.targets), "open, s": ready} | _summary(results)
+    row |= {f"alone: {name}": value for name, value in _summary(alone).items() if name != "wrong"}
+    row |= {
+        "file MB": path.stat().st_size / 1e6,
+        "private MB": private_megabytes() - sum(case.frames[0].nbytes for case in cases) / 1e6,
+    }
+    return row | _following(tracker, cases[0]) | _changing(tracker, path)
+
+
+def _changing(tracker: ar.Tracker, path: Path) -> dict[str, object]:
+    new = [ar.compile_targets({f"new {n}": scenes.artwork(n)}) for n in range(ADDED)]
+    times = [milliseconds(functools.partial(tracker.add, each)) for each in new]
+    compiling = typical(lambda: ar.compile_targets({"new": scenes.artwork(0)}))
+    changed = ar.load_targets(path) | new[0]
+    row = {"add ms, median": np.median(times), "worst": max(times), "compile ms": compiling}
+    return row | {"add and save, ms": milliseconds(lambda: changed.save(path))}
 
 
 @click.command()
 @click.argument("counts", nargs=-1, type=int)
-def catalogue(counts: tuple[int, ...]) -> None:
+@click.option(
+    "--folder", type=click.Path(exists=True, path_type=Path), help="Keep the work here, to resume or reuse it."
+)
+def catalogue(counts: tuple[int, ...], folder: Path | None) -> None:
     """Search the hard stills in catalogues of COUNTS targets (default 100 and 1000), and for each target alone."""
     warnings.simplefilter("ignore", ar.LookalikeWarning)
-    counts = counts or (100, 1000)
     cases = [case for kind in list(scenes.STILLS)[:-1] for case in scenes.cases(kind, False, 30, shared=False)]
-    own = ar.compile_targets({_name(case.target): case.target for case in cases}, backend="cpu")
-    others = list(distractors(max(counts) - len(own)).values())
-    rows, following = [], None
-    for case in cases:
-        with ar.Tracker(ar.TargetSet([own[_name(case.target)]]), scenes.CAMERA, "cpu") as tracker:
-            tracker.locate(case.frames[0] * 0)
-            rows.append(_locate(tracker, case))
-            following = following or _following(tracker, case)
-    rows = [{"targets": 1} | _summary(rows) | following]
-    with tempfile.TemporaryDirectory() as folder:
-        ar.TargetSet(others[:3]).save(alone := Path(folder, "few.arf"))
-        for count in counts:
-            (own | ar.TargetSet(others[: max(count - len(own), 0)])).save(path := Path(folder, "all.arf"))
-            rows.append(in_new_process(_open_and_search, path, alone, cases))
-    print(f"{len(cases)} stills\n")
-    table(rows)
+    own = {_name(case.target): case.target for case in cases}
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = (compiled(own, count, folder or Path(scratch)) for count in counts or (100, 1000))
+        table([in_new_process(_open_and_search, path, cases) for path in paths])

@@ -32,6 +32,14 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
+def private_megabytes() -> float:
+    """In use now, without the pages of mapped files, which processes share. Only Linux says."""
+    if sys.platform != "linux":
+        return np.nan
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("RssAnon")) / 1e3
+
+
 def table(rows: Iterable[Mapping[str, object]]) -> None:
     rows = list(rows)
     heads = list(dict.fromkeys(head for row in rows for head in row))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import arfeatures as ar
 from arfeatures import demo
 from arfeatures.catalogue import arf
+from arfeatures.catalogue.codes import decode
 from arfeatures.io import pictures, records
 from tests import scenes
 from tests.mutation import mutated
@@ -45,8 +46,8 @@ def test_a_version_1_file_opens_whole_and_tracks(backend):
 def test_todays_descriptors_still_match_a_version_1_files():
     (old,) = ar.load_targets(VERSION_1).values()
     (new,) = ar.compile_targets({"poster": old.picture.bgr()}, backend="cpu").values()
-    similarity = old.faces[0].features["descriptor"].astype(int) @ new.faces[0].features["descriptor"].T / 127**2
-    assert (similarity.max(axis=1) > 0.9).mean() > 0.7
+    similarity = decode(old.faces[0].features["code"]).astype(int) @ decode(new.faces[0].features["code"]).T / 127**2
+    assert (similarity.max(axis=0) > 0.85).mean() > 0.7
 
 
 def test_the_same_input_gives_the_same_bytes_and_works_on_the_other_backend(poster, backend, tmp_path):

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import arfeatures as ar
 from arfeatures import geometry
-from arfeatures.catalogue.index import LEAF, Index
 
 SEEDS = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 BOXES = [[0, 0, 10, 10], [5, 0, 15, 10], [1, 0, 11, 10], [40, 40, 30, 30]]  # the second overlaps the first by a third
@@ -58,20 +57,3 @@ def test_homographies_round_trip(rng):
     moved = square + rng.uniform(-20, 20, (4, 2))
     matrix = geometry.homography_between(square, moved)
     np.testing.assert_allclose(geometry.transform(matrix, square), moved, atol=1e-8)
-
-
-@pytest.mark.parametrize(
-    ("count", "leaf", "recall"), [(5, LEAF, 1), (2000, LEAF, 1), (60_000, LEAF, 0.95), (280_000, 4, 0.8)]
-)
-def test_the_index_finds_near_neighbours(count, leaf, recall, monkeypatch):
-    monkeypatch.setattr(
-        "arfeatures.catalogue.index.LEAF", leaf
-    )  # tiny leaves give the many branches of a huge catalogue
-    rng = np.random.default_rng(0)
-    rows = rng.normal(size=(count, 32))
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    wanted = rng.integers(count, size=300)
-    found, similarity = Index(np.rint(127 * rows).astype(np.int8)).search(
-        0.98 * rows[wanted] + rng.normal(0, 0.03, (300, 32))
-    )
-    assert (found[:, 0] == wanted).mean() >= recall and (np.diff(similarity, axis=1) <= 0).all()

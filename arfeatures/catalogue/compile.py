@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-import io
+import collections
 import math
 import os
 import pickle
 import subprocess
 import sys
-import unicodedata
 import warnings
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
-from concurrent.futures import Executor
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Executor, Future
 from pathlib import Path
-from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from arfeatures import images as imaging
 from arfeatures.catalogue.face import Face
-from arfeatures.catalogue.picture import MAX_SIDE, Picture, signature
+from arfeatures.catalogue.jobs import Job, Sources, jobs_for
+from arfeatures.catalogue.journal import compile_into, open_arf
+from arfeatures.catalogue.picture import LARGE_SIDE, MAX_SIDE, Picture
 from arfeatures.catalogue.quality import Quality, is_blank, rate
-from arfeatures.catalogue.shapes import Box, Group, Panel, Shape, Source, check_length, wrapping
-from arfeatures.catalogue.target import MAX_NAME_LENGTH, Target
+from arfeatures.catalogue.shapes import Panel, wrapping
+from arfeatures.catalogue.signatures import THUMBNAIL_SIDE, signature, thumbnail
+from arfeatures.catalogue.target import Target
 from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.catalogue.views import DETECTOR_FEATURES, FEATURE, describe_views
 from arfeatures.detect.backend import BackendName, choose
@@ -30,28 +31,26 @@ from arfeatures.detect.detector import Detector
 from arfeatures.errors import ArFeaturesError, BackendError, InputWarning
 from arfeatures.gl.context import forked_from_gl
 from arfeatures.images import Color, Size
-from arfeatures.io import folders, pictures
+from arfeatures.io import pictures
 from arfeatures.io.pictures import ImageLike
-from arfeatures.io.records import check_count
-from arfeatures.names import as_listed
 from arfeatures.progress import progress_bar
 
 MIN_FEATURES = 12
 MAX_STRETCH = 0.15  # relative, of a picture over a box's face, before there is a warning
 TASK_PICTURES = 16  # at most, in one executor task: each task opens its own detector
-MIN_TASKS = 16  # so that few pictures still spread over the workers
+MIN_TASKS, MAX_TASKS = 16, 128  # so that few pictures still spread over the workers; and at once
 NAMED_PAIRS = 20  # look-alikes spelled out in the warning
-
-T = TypeVar("T")
-Sources = Mapping[str, Source] | Iterable[str | os.PathLike] | str | os.PathLike
 
 
 class CompileError(ArFeaturesError):
-    """Some pictures failed. `targets` holds the others, and `failures` the reason for each failed name."""
+    """Some pictures failed. `targets` holds the others, and `failures` the reason for each failed name.
 
-    def __init__(self, targets: TargetSet, failures: dict[str, str]) -> None:
-        super().__init__(targets, failures)
-        self.targets, self.failures = targets, failures
+    If there was an `output`, `path` is where the others were written.
+    """
+
+    def __init__(self, targets: TargetSet, failures: dict[str, str], path: Path | None = None) -> None:
+        super().__init__(targets, failures, path)
+        self.targets, self.failures, self.path = targets, failures, path
 
     def __str__(self) -> str:
         kept = f" (the other {len(self.targets)} compiled, and are in this error's .targets)" * bool(self.targets)
@@ -60,14 +59,6 @@ class CompileError(ArFeaturesError):
 
 class LookalikeWarning(UserWarning):
     """Targets share much of their layout. They are told apart only while a part that differs is in view."""
-
-
-class Job(NamedTuple):
-    name: str
-    shape: str
-    panels: list[Panel]
-    color: Color
-    strict: bool
 
 
 def compile_targets(
@@ -80,30 +71,43 @@ def compile_targets(
     color: Color = "bgr",
     executor: Executor | None = None,
     progress: bool | None = None,
+    output: str | os.PathLike | None = None,
+    update: bool = False,
 ) -> TargetSet:
     """Compile a mapping of name to image or shape, or a path, folder or list of paths, whose stems are the names.
 
     `widths` are printed widths, by name or one for all. `masks` are zero where a picture is not part of its target.
     `strict` names the targets, or is True for all, that are refused with a small patch changed, as by a sticker.
     `progress` forces the bar on or off; by default it shows in a terminal or notebook when the work takes a while.
+    With an `output`, an .arf file, targets stream to the disk, and a run that is killed resumes. With `update` too,
+    those that it holds are compiled again only if their pictures or settings have changed.
     """
-    jobs = _jobs(images, widths, {} if masks is None else masks, strict, color)
+    jobs = jobs_for(images, widths, {} if masks is None else masks, strict, color)
     choose("cpu" if backend == "auto" else backend)  # a bad name fails here; "auto" is each worker's to resolve
-    if executor is None:
-        outcomes = compile_each(jobs, backend)
+
+    def compiler(pending: list[Job]) -> Iterator[Target | str]:
+        outcomes = _in_tasks(pending, backend, executor) if executor else compile_each(pending, backend)
+        for outcome in progress_bar(outcomes, len(pending), "picture", progress):
+            _warn_of_stretching(outcome)
+            yield outcome
+
+    if output is None:
+        if update:
+            raise ArFeaturesError("update needs the output that it is to update")
+        results, path = list(compiler(jobs)), None
+        targets = TargetSet(result for result in results if isinstance(result, Target))
+        failures = {job.name: result for job, result in zip(jobs, results, strict=True) if isinstance(result, str)}
     else:
-        step = min(TASK_PICTURES, math.ceil(len(jobs) / MIN_TASKS))
-        tasks = [executor.submit(_compile_all, jobs[i : i + step], backend) for i in range(0, len(jobs), step)]
-        outcomes = (outcome for task in tasks for outcome in task.result())
-    results = list(progress_bar(outcomes, len(jobs), "picture", progress))
-    targets = TargetSet(result for result in results if isinstance(result, Target))
-    _warn_of_stretching(targets)
+        if Path(output).suffix.lower() != ".arf":
+            raise ArFeaturesError(f"{output}: only an .arf file is compiled into, or updated")
+        path, failures = compile_into(Path(output), [job.digested() for job in jobs], compiler, update)
+        targets = open_arf(path) if len(failures) < len(jobs) else TargetSet()
     if pairs := targets.lookalikes():
         named = ", ".join(f"{first!r} and {second!r}" for first, second in pairs[:NAMED_PAIRS])
         more = f", and {len(pairs) - NAMED_PAIRS} more pairs" * (len(pairs) > NAMED_PAIRS)
         warnings.warn(f"these targets look alike: {named}{more}", LookalikeWarning, stacklevel=2)
-    if failures := {job.name: result for job, result in zip(jobs, results, strict=True) if isinstance(result, str)}:
-        raise CompileError(targets, failures)
+    if failures:
+        raise CompileError(targets, failures, path)
     return targets
 
 
@@ -121,7 +125,7 @@ def compile_each(jobs: list[Job], backend: BackendName) -> Iterator[Target | str
         for job in jobs:
             try:
                 faces = tuple(_compile_face(panel, job.color, detector) for panel in job.panels)
-                yield _checked(Target(job.name, faces, job.shape, job.strict))
+                yield _checked(Target(job.name, faces, job.shape, job.strict, digest=job.digest))
             except ArFeaturesError as error:
                 yield f"target {job.name!r}: {error}"
 
@@ -130,7 +134,7 @@ def read_picture(
     image: ImageLike, mask: ImageLike | None, color: Color, aspect: float | None = None
 ) -> tuple[Picture, Size]:
     """The picture to keep, and the size of its source. It is stretched if its height is to be `aspect` widths."""
-    pixels, size = pictures.load_reduced(image, color, MAX_SIDE)
+    pixels, size = pictures.load_reduced(image, color, LARGE_SIDE)
     if aspect:
         long = min(max(pixels.shape[:2]), MAX_SIDE)
         pixels = imaging.resize(pixels, (max(round(long / max(aspect, 1)), 1), max(round(long * min(aspect, 1)), 1)))
@@ -149,7 +153,8 @@ def _compile_face(panel: Panel, color: Color, detector: Detector) -> Face:
         raise ArFeaturesError(f"{panel.name}: {error}" if panel.name else str(error)) from error
     height = panel.height or panel.width * size[1] / size[0]
     radius, taper = wrapping(panel.diameters, panel.width, height, picture.mask()) if panel.diameters else (0.0, 0.0)
-    features = np.empty(0, FEATURE) if is_blank(picture) else describe_views(picture, detector)
+    greys = [picture.grey(ground) for ground in picture.grounds]
+    features = np.empty(0, FEATURE) if is_blank(greys) else describe_views(picture, greys, detector)
     return Face(
         panel.name,
         size,
@@ -157,7 +162,8 @@ def _compile_face(panel: Panel, color: Color, detector: Detector) -> Face:
         height,
         picture,
         features,
-        signature(picture.grey()),
+        signature(greys[0]),
+        thumbnail(picture.bgr(side=THUMBNAIL_SIDE)),
         panel.pose,
         radius,
         taper,
@@ -174,18 +180,26 @@ def _checked(target: Target) -> Target:
     return target
 
 
-def _warn_of_stretching(targets: TargetSet) -> None:
-    for target in targets.values():
-        for face in target.faces:
-            if abs(math.log(face.size[0] * face.height / (face.size[1] * face.width))) > MAX_STRETCH:
-                sizes = "a picture of {}x{} pixels is stretched over a face of {:g}x{:g}".format(
-                    *face.size, face.width, face.height
-                )
-                warnings.warn(
-                    f"target {target.name!r}, {face.name}: {sizes}. Is it turned, or another face's?",
-                    InputWarning,
-                    stacklevel=3,
-                )
+def _warn_of_stretching(target: Target | str) -> None:
+    for face in target.faces if isinstance(target, Target) else ():
+        if abs(math.log(face.size[0] * face.height / (face.size[1] * face.width))) > MAX_STRETCH:
+            sizes = "a picture of {}x{} pixels is stretched over {:g}x{:g}".format(*face.size, face.width, face.height)
+            place = f"target {target.name!r}, {face.name}"  # type: ignore[union-attr]
+            warnings.warn(f"{place}: {sizes}. Is it turned, or another face's?", InputWarning, stacklevel=4)
+
+
+def _in_tasks(jobs: list[Job], backend: BackendName, executor: Executor) -> Iterator[Target | str]:
+    """Only so many tasks are under way, so that results do not pile up."""
+    step, waiting = min(TASK_PICTURES, len(jobs) // MIN_TASKS + 1), collections.deque[Future]()
+    try:
+        for start in range(0, len(jobs), step):
+            waiting.append(executor.submit(_compile_all, jobs[start : start + step], backend))
+            yield from waiting.popleft().result() if len(waiting) > MAX_TASKS else ()
+        while waiting:
+            yield from waiting.popleft().result()
+    finally:
+        for task in waiting:
+            task.cancel()
 
 
 def _compile_all(jobs: list[Job], backend: BackendName) -> list[Target | str]:
@@ -204,80 +218,3 @@ def _compile_in_new_process(jobs: list[Job]) -> list[Target | str]:
     if done.returncode:
         raise BackendError(f"compiling in a new process failed: {done.stderr.decode(errors='replace')[-300:]}")
     return pickle.loads(done.stdout)
-
-
-def _jobs(
-    images: Sources,
-    widths: Mapping[str, float] | float | None,
-    masks: Mapping[str, ImageLike],
-    strict: Collection[str] | bool,
-    color: Color,
-) -> list[Job]:
-    named = dict(images) if isinstance(images, Mapping) else by_stem(images)
-    if not named:
-        raise ArFeaturesError("there are no pictures to compile")
-    check_count(len(named))
-    if not isinstance(widths, Mapping):
-        widths = {
-            name: 1.0 if widths is None else widths for name, source in named.items() if not isinstance(source, Shape)
-        }
-    for name in named:
-        if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_LENGTH:
-            raise ArFeaturesError(f"a target's name is a string of 1 to {MAX_NAME_LENGTH} characters, not {name!r:.80}")
-    sizes = check_widths(widths, named)
-    masks = {name: pictures.portable(mask) for name, mask in _by_target("masks", masks, named).items()}
-    strict = check_strict(strict, named)
-    jobs = []
-    for name, source in named.items():
-        if isinstance(source, Shape) and name in sizes:
-            raise ArFeaturesError(f"widths names {name!r}, but a {type(source).__name__} has its own size")
-        if isinstance(source, Box | Group) and name in masks:
-            raise ArFeaturesError(
-                f"masks names {name!r}, which has several pictures: make parts of them transparent instead"
-            )
-        shape, panels = (
-            (type(source).__name__.lower(), source.panels())
-            if isinstance(source, Shape)
-            else ("flat", [Panel("", source, sizes.get(name, 1.0))])
-        )
-        panels = [panel._replace(image=pictures.portable(panel.image), mask=masks.get(name)) for panel in panels]
-        jobs.append(Job(name, shape, panels, color, name in strict))
-    return jobs
-
-
-def check_widths(widths: Mapping[str, float], names: Container[str]) -> dict[str, float]:
-    return {
-        name: check_length(f"the width of {name!r}", width)
-        for name, width in _by_target("widths", widths, names).items()
-    }
-
-
-def check_strict(strict: Collection[str] | bool, names: Collection[str]) -> set[str]:
-    if isinstance(strict, bool):
-        return set(names) if strict else set()
-    return set(_by_target("strict", dict.fromkeys([strict] if isinstance(strict, str) else strict), names))
-
-
-def _by_target(option: str, values: Mapping[str, T], names: Container[str]) -> dict[str, T]:
-    if not isinstance(values, Mapping):
-        raise ArFeaturesError(f"{option} maps the names of targets to their {option}")
-    values = {as_listed(name, names): value for name, value in values.items()}
-    if unknown := [name for name in values if name not in names]:
-        raise ArFeaturesError(f"{option} names {unknown[0]!r}, which is not among the targets")
-    return values
-
-
-def by_stem(sources: Iterable[str | os.PathLike] | str | os.PathLike) -> dict[str, Path]:
-    if isinstance(sources, str | bytes | np.ndarray | io.IOBase) or not isinstance(sources, Iterable):
-        sources = [sources]  # type: ignore[list-item]
-    named: dict[str, Path] = {}
-    for source in sources:
-        if not isinstance(source, str | os.PathLike):
-            raise ArFeaturesError(f"a {type(source).__name__} has no name: pass a mapping, such as {{'poster': image}}")
-        for path in folders.pictures_in(Path(source)) if Path(source).is_dir() else [Path(source)]:
-            # macOS saves accents as separate characters, which a typed name would not match.
-            name = unicodedata.normalize("NFC", os.fsencode(path.stem).decode(errors="replace"))
-            if name in named:
-                raise ArFeaturesError(f"{named[name]} and {path} would both be named {name!r}: rename one")
-            named[name] = path
-    return named

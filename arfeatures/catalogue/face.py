@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,12 +26,21 @@ class Face:
     width: float  #: as printed
     height: float
     picture: Picture = field(repr=False)
-    features: np.ndarray = field(repr=False)  #: records of `views.FEATURE`
+    described: np.ndarray | Callable[[], np.ndarray] = field(repr=False)  # its features, or what reads them
     signature: np.ndarray = field(repr=False)
+    thumbnail: np.ndarray = field(repr=False)
     pose: Pose = field(default=IDENTITY, repr=False)  #: from the picture's frame to the target's
     radius: float = 0.0  #: at the picture's centre, if it is wrapped
     taper: float = 0.0  #: by how much that radius grows along a unit of the picture's y
     depth: float = 0.0  #: of the box behind it
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"described": self.features}
+
+    @property
+    def features(self) -> np.ndarray:
+        """Records of `views.FEATURE`."""
+        return self.described() if callable(self.described) else self.described
 
     @property
     def unit(self) -> float:

@@ -1,107 +1,143 @@
-"""One nearest-neighbour index over the descriptors of every target.
+"""Nearest neighbours among descriptors: a k-means tree over 4-bit codes, with a beam search.
 
-It is a k-means tree of two levels. A query scans a fixed number of descriptors, whatever the catalogue's size.
+A query scans a bounded number of codes on each level, and a hundred thousand targets need three levels.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from arfeatures.catalogue.views import DESCRIPTOR_SCALE
+from arfeatures.catalogue.codes import CODE_BYTES, DESCRIPTOR_SCALE, OFFSET, STEP, decode, encode
+from arfeatures.catalogue.pages import Table
 from arfeatures.detect.describe import DESCRIPTOR_LENGTH
 from arfeatures.native import helper, in_bands, jit
 
-BLOCK = 64  # descriptors scored at once, stored a dimension to a row; also the leaves of a branch
-LEAF = 128  # descriptors, on average
-EXACT = 2560  # descriptors; a catalogue no larger is searched exactly
-SCAN = 1100  # descriptors scanned for a query in a larger one
-BRANCHES_PROBED = 8
-LEAVES_PROBED = 10
+BLOCK = 64  # codes scored at once, stored a byte of each to a row
+EXACT = 2048  # codes; no more than these are searched exactly
+LEAF, FANOUT, MAX_FANOUT = 128, 64, 256  # codes in a leaf and children of a node, on average; and children at most
+BEAM = 10  # nodes followed on each level
+SCAN, MAX_LEAF = 1200, 3 * LEAF  # codes scanned for a query: in all, and of one leaf
 NEIGHBOURS = 4
 FLOOR = 0.5  # similarity; missing neighbours are reported as row 0 at this
-SAMPLES_PER_CENTRE = 16
-KMEANS_ROUNDS = 3
-MAX_CENTRES = 384  # compared with each descriptor; more are found in two steps, so that building stays linear
+SAMPLES_PER_CENTRE, MIN_SAMPLES, KMEANS_ROUNDS = 16, 1024, 3
 MIN_BAND = 100  # queries; fewer are not worth a thread
-_LOWEST = np.int64(-32768)
+_AT_ONCE = 1 << 16  # codes decoded
+_LOWEST = -32768
 
 
-class Index:
-    def __init__(self, descriptors: np.ndarray) -> None:
-        """`descriptors` is int8 (n, DESCRIPTOR_LENGTH), each DESCRIPTOR_SCALE long."""
-        centres, self._order, counts = _branches(descriptors)
-        self._branch_count, self._branches = len(centres), _in_blocks(centres, np.arange(len(centres)))
-        self._leaves = np.zeros((len(centres), DESCRIPTOR_LENGTH * BLOCK), np.int8)
-        sizes = np.zeros((len(centres), BLOCK), np.int64)
-        if len(descriptors) <= EXACT:
-            sizes[0, 0] = len(descriptors)
-        else:
-            for branch, centres, leaf_sizes in _subdivide(descriptors, self._order, counts, [BLOCK] * len(counts)):
-                self._leaves[branch], sizes[branch] = centres.T.ravel(), leaf_sizes
-        self._order = self._order.astype(np.int32)
-        self._leaf_starts = np.concatenate([[0], np.cumsum(sizes)])
-        self._blocks = _in_blocks(descriptors, self._order)
+class Index(NamedTuple):
+    """Node 0 is the root, and the last one is empty."""
 
-    def search(self, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For unit descriptors: the rows (n, NEIGHBOURS) of the nearest found, best first, and their similarities."""
-        queries = np.rint(descriptors * DESCRIPTOR_SCALE).astype(np.int8)
-        rows, scores = (np.empty((len(queries), NEIGHBOURS), np.int32) for _ in range(2))
-        tree = (self._branches, self._branch_count, self._leaves, self._leaf_starts, self._blocks)
-        in_bands(_search, len(queries), MIN_BAND, queries, *tree, rows, scores)
-        return self._order[rows], scores * np.float32(DESCRIPTOR_SCALE**-2)
+    depth: int  # levels of nodes below the root
+    centres: Table  # in blocks
+    children: Table  # each node's start and stop: among the nodes, or on the last level among the codes
+    codes: Table  # in blocks
 
+    def search(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For int8 descriptors: the rows (n, NEIGHBOURS) of the nearest found, best first, and their similarities."""
+        nodes = np.zeros((len(queries), 1), np.int32)
+        for _ in range(self.depth):
+            nodes = _nearest(queries, self.centres, self.children.take(nodes), BEAM, _LOWEST)[0] % len(self.children)
+        spans = self.children.take(nodes)
+        if self.depth:
+            lengths = np.minimum(spans[..., 1] - spans[..., 0], MAX_LEAF)
+            spans[..., 1] = spans[..., 0] + lengths * (lengths.cumsum(axis=1) - lengths < SCAN)
+        rows, scores = _nearest(queries, self.codes, spans, NEIGHBOURS, int(FLOOR * DESCRIPTOR_SCALE**2))
+        return np.maximum(rows, 0), scores * np.float32(DESCRIPTOR_SCALE**-2)
 
-def _in_blocks(rows: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """The rows in that order, a block to a row. The last block is filled up with rows that are never scored."""
-    ordered = rows.take(np.concatenate([order, np.zeros(-len(order) % BLOCK, int)]), axis=0)
-    return ordered.reshape(-1, BLOCK, DESCRIPTOR_LENGTH).swapaxes(1, 2).reshape(-1, BLOCK * DESCRIPTOR_LENGTH)
+    def codes_at(self, rows: np.ndarray) -> np.ndarray:
+        self.codes.check(np.add.outer(rows // BLOCK, (0, 1)))
+        return self.codes.rows.reshape(-1, CODE_BYTES, BLOCK)[rows // BLOCK, :, rows % BLOCK]
 
 
-def _branches(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """As `_cluster`, into about as many clusters as fill a branch each."""
-    if (count := -(-len(rows) // (LEAF * BLOCK))) == 1:
-        return rows[:1], np.arange(len(rows)), np.array([len(rows)])
-    if count <= MAX_CENTRES:
-        return _cluster(rows, count)
-    _, order, sizes = _cluster(rows, BLOCK)
-    _, centres, parts = zip(*_subdivide(rows, order, sizes, (-(-sizes // (LEAF * BLOCK))).tolist()), strict=True)
-    return np.concatenate(centres), order, np.concatenate(parts)
+def build(codes: np.ndarray) -> tuple[Index, np.ndarray]:
+    """The index, and which of the codes each of its rows is."""
+    depth = 0 if len(codes) <= EXACT else 1 + max(math.ceil(math.log(len(codes) / LEAF / MAX_FANOUT, FANOUT)), 0)
+    order, spans, nodes = np.arange(len(codes), dtype=np.int32), np.array([[0, len(codes)]]), 1
+    centres, children = [np.zeros((1, CODE_BYTES), np.uint8)], []
+    for level in reversed(range(depth)):
+        below = []
+        for start, stop in spans.tolist():
+            count = min(math.ceil((stop - start) / LEAF / FANOUT**level), MAX_FANOUT)
+            own, inner, sizes = _cluster(codes.take(order[start:stop], axis=0), count)
+            order[start:stop], ends = order[start:stop][inner], start + sizes.cumsum()
+            below.append(np.column_stack([ends - sizes, ends]))
+            centres.append(own)
+            children.append((nodes, nodes := nodes + len(own)))
+        spans = np.concatenate(below)
+    links = np.vstack([*children, spans, (0, 0)]).astype(np.int32)
+    return Index(depth, _in_blocks(np.concatenate(centres)), Table(links), _in_blocks(codes.take(order, axis=0))), order
 
 
-def _subdivide(
-    rows: np.ndarray, order: np.ndarray, sizes: np.ndarray, counts: Sequence[int]
-) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """Split each cluster into so many, sorting `order` in place. Gives its number, and their centres and sizes."""
-    for number, members in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
-        if len(members):
-            centres, inner, inner_sizes = _cluster(rows.take(members, axis=0), counts[number])
-            members[:] = members[inner]
-            yield number, centres, inner_sizes
+def _in_blocks(codes: np.ndarray) -> Table:
+    whole, blocks = len(codes) // BLOCK, np.zeros((-(-len(codes) // BLOCK), CODE_BYTES, BLOCK), np.uint8)
+    blocks[:whole] = codes[: whole * BLOCK].reshape(whole, BLOCK, CODE_BYTES).swapaxes(1, 2)
+    blocks[whole:, :, : len(codes) % BLOCK] = codes[whole * BLOCK :].T
+    return Table(blocks.reshape(-1, CODE_BYTES * BLOCK))
 
 
-def _cluster(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Spherical k-means: the centres, the rows' order by cluster, and each cluster's size."""
+def _cluster(codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Spherical k-means: the centres that have members, the codes' order by cluster, and each cluster's size.
 
-    def assign(points: np.ndarray) -> np.ndarray:
-        labels = np.empty(len(points), np.uint16)
-        in_bands(_assign, len(points), 40 * MIN_BAND, points, _in_blocks(centres, np.arange(count)), count, labels)
-        return labels
+    Within a cluster the nearest to its centre come last. They are what a deck's template repeats a thousand times, and
+    a scan that is cut short must not spend itself on those.
+    """
 
-    sample = rows[np.random.default_rng(0).integers(len(rows), size=count * SAMPLES_PER_CENTRE)]
-    centres = sample[:count]
+    def assign(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        spans = np.full((len(points), 1, 2), (0, count), np.int32)
+        labels, scores = _nearest(points, _in_blocks(centres), spans, 1, _LOWEST)
+        return labels[:, 0], scores[:, 0]
+
+    drawn = np.random.default_rng(0).integers(len(codes), size=max(count * SAMPLES_PER_CENTRE, MIN_SAMPLES))
+    centres, sample = codes[drawn[:count]], decode(codes[drawn])
     for _ in range(KMEANS_ROUNDS):
-        slots = assign(sample).astype(int)[:, None] * DESCRIPTOR_LENGTH + np.arange(DESCRIPTOR_LENGTH)
-        sums = np.bincount(slots.ravel(), sample.ravel(), centres.size).reshape(centres.shape)
-        centres = np.rint(sums * DESCRIPTOR_SCALE / (np.linalg.norm(sums, axis=1, keepdims=True) + 1)).astype(np.int8)
-    labels = assign(rows)
-    return centres, np.argsort(labels, kind="stable"), np.bincount(labels, minlength=count)
+        slots = assign(sample)[0][:, None] * DESCRIPTOR_LENGTH + np.arange(DESCRIPTOR_LENGTH)
+        sums = np.bincount(slots.ravel(), sample.ravel(), count * DESCRIPTOR_LENGTH).reshape(count, -1)
+        centres = encode(sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1))
+    keys = np.empty(len(codes), np.uint16)  # the cluster, and then a byte of the similarity
+    for start in range(0, len(codes), _AT_ONCE):
+        labels, scores = assign(decode(codes[start : start + _AT_ONCE]))
+        keys[start : start + _AT_ONCE] = labels << 8 | scores.clip(0) >> 7
+    sizes = np.bincount(keys >> 8, minlength=count)
+    return centres[sizes > 0], np.argsort(keys, kind="stable"), sizes[sizes > 0]
+
+
+def _nearest(
+    queries: np.ndarray, blocks: Table, spans: np.ndarray, count: int, floor: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Among each query's spans (n, k, 2) of rows: the best rows (n, count), or -1, and their dot products."""
+    blocks.check((spans + np.array([0, BLOCK - 1], np.int32)) // BLOCK)
+    rows, scores = (np.full((len(queries), count), value, np.int32) for value in (-1, floor))
+    in_bands(_scan, len(queries), MIN_BAND * (1 if count > 1 else 20), queries, blocks.rows, spans, rows, scores)
+    return rows, scores
+
+
+@jit
+def _scan(
+    start: int,
+    stop: int,
+    queries: np.ndarray,
+    blocks: np.ndarray,
+    spans: np.ndarray,
+    rows: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    scratch = np.empty(BLOCK, np.int16)
+    for i in range(start, stop):
+        total = 0
+        for k in range(DESCRIPTOR_LENGTH):
+            total += queries[i, k]
+        for span in spans[i]:
+            _keep_best(queries[i], OFFSET * total, blocks, span[0], span[1], scratch, rows[i], scores[i])
 
 
 @helper
 def _keep_best(
     query: np.ndarray,
+    bias: int,
     blocks: np.ndarray,
     start: int,
     stop: int,
@@ -110,12 +146,14 @@ def _keep_best(
     scores: np.ndarray,
 ) -> None:
     """Score rows `start` to `stop` of `blocks`, and merge them into the sorted `rows` and `scores`."""
-    for block in range(start // BLOCK, (stop + BLOCK - 1) // BLOCK):
-        values, highest = blocks[block], np.int16(-32768)
+    for block in range(start // BLOCK, (stop + BLOCK - 1) // BLOCK if stop > start else 0):
+        values, highest = blocks[block], np.int16(_LOWEST)
         for lane in range(len(scratch)):
             total = np.int16(0)
-            for k in range(DESCRIPTOR_LENGTH):
-                total = np.int16(total + query[k] * values[k * BLOCK + lane])
+            for k in range(CODE_BYTES):
+                byte = np.int16(values[k * BLOCK + lane])
+                total = np.int16(total + query[k] * (byte & 15) + query[k + CODE_BYTES] * (byte >> 4))
+            total = np.int16(STEP * total + bias)
             scratch[lane], highest = total, max(highest, total)
         if highest > scores[-1]:
             worst = scores[-1]
@@ -127,50 +165,3 @@ def _keep_best(
                         at -= 1
                     rows[at], scores[at] = row, score
                     worst = scores[-1]
-
-
-@helper
-def _clear(rows: np.ndarray, scores: np.ndarray, floor: int) -> None:
-    for at in range(len(rows)):
-        rows[at], scores[at] = 0, floor
-
-
-@jit
-def _assign(start: int, stop: int, points: np.ndarray, centres: np.ndarray, count: int, labels: np.ndarray) -> None:
-    scratch, row, score = np.empty(BLOCK, np.int16), np.empty(1, np.int32), np.empty(1, np.int32)
-    for i in range(start, stop):
-        _clear(row, score, _LOWEST)
-        _keep_best(points[i], centres, np.int64(0), count, scratch, row, score)
-        labels[i] = row[0]
-
-
-@jit
-def _search(
-    start: int,
-    stop: int,
-    queries: np.ndarray,
-    branches: np.ndarray,
-    branch_count: int,
-    leaves: np.ndarray,
-    leaf_starts: np.ndarray,
-    blocks: np.ndarray,
-    rows: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    scratch = np.empty(BLOCK, np.int16)
-    near_branches = np.empty((2, min(BRANCHES_PROBED, branch_count)), np.int32)
-    near_leaves = np.empty((2, LEAVES_PROBED), np.int32)
-    for i in range(start, stop):
-        _clear(near_branches[0], near_branches[1], _LOWEST)
-        _clear(near_leaves[0], near_leaves[1], _LOWEST)
-        _clear(rows[i], scores[i], int(FLOOR * DESCRIPTOR_SCALE**2))
-        _keep_best(queries[i], branches, np.int64(0), branch_count, scratch, near_branches[0], near_branches[1])
-        for branch in near_branches[0]:
-            _keep_best(
-                queries[i], leaves, branch * BLOCK, (branch + 1) * BLOCK, scratch, near_leaves[0], near_leaves[1]
-            )
-        left = SCAN
-        for leaf in near_leaves[0]:
-            if left > 0:
-                _keep_best(queries[i], blocks, leaf_starts[leaf], leaf_starts[leaf + 1], scratch, rows[i], scores[i])
-                left -= leaf_starts[leaf + 1] - leaf_starts[leaf]

@@ -26,7 +26,7 @@ def load_targets(path: str | os.PathLike, backend: BackendName = "auto") -> Targ
         if not start:
             raise ArFeaturesError("the file is empty")
         if arf.MAGIC.startswith(start[: len(arf.MAGIC)]):
-            return TargetSet(arf.read(file, size))
+            return TargetSet.from_parts(arf.read(file))
         if not mindar.recognises(start):
             raise ArFeaturesError("not a target file (.arf or .mind); pictures go to compile_targets")
         entries = {str(index): entry for index, entry in enumerate(mindar.read(file, size))}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import cv2
@@ -31,10 +32,9 @@ class Quality:
     heatmap: np.ndarray = field(repr=False)  #: float32 from 0 to 1, in the picture's shape: where it has usable detail
 
 
-def is_blank(picture: Picture) -> bool:
-    return all(
-        max(slopes.max() for slopes in _slopes(picture.grey(ground))) < BLANK_SLOPE for ground in picture.grounds
-    )
+def is_blank(greys: list[np.ndarray]) -> bool:
+    """Of a picture on each of its grounds."""
+    return all(slopes.max() < BLANK_SLOPE for grey in greys for slopes in _slopes(grey))
 
 
 def combined(faces: dict[str, Quality]) -> Quality:
@@ -48,7 +48,7 @@ def combined(faces: dict[str, Quality]) -> Quality:
 def rate(picture: Picture, size: Size, wrapped: float = 0.0) -> Quality:
     """`size` is the source image's. The picture goes so many radians around an axis."""
     grey = max((picture.grey(ground) for ground in picture.grounds), key=np.std)
-    slopes = _slopes(grey)
+    slopes = list(_slopes(grey))
     details = [images.resize(each / (each + HALF_SLOPE), images.size_of(slopes[-1])) for each in slopes]
     heatmap = np.average(details, axis=0, weights=SIDE_WEIGHTS).astype(np.float32).clip(0, 1)
     total, (height, width) = heatmap.sum() + 1e-6, heatmap.shape
@@ -81,11 +81,11 @@ def rate(picture: Picture, size: Size, wrapped: float = 0.0) -> Quality:
     )
 
 
-def _slopes(grey: np.ndarray) -> list[np.ndarray]:
+def _slopes(grey: np.ndarray) -> Iterator[np.ndarray]:
     size = images.size_of(grey)
     views = (
         images.resize(grey, images.scaled_size(size, min(side / grey.size**0.5, 4 * side / max(size))))
         for side in SIDES
     )
     # OpenCV divides gradients by 255, and its Sobel filter doubles them.
-    return [127.5 * np.sqrt(cv2.cornerMinEigenVal(view, 5).clip(0)) for view in views]
+    return (127.5 * np.sqrt(cv2.cornerMinEigenVal(view, 5).clip(0)) for view in views)

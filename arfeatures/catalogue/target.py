@@ -17,6 +17,7 @@ from arfeatures.images import Size
 
 MAX_NAME_LENGTH = 1000  # characters
 MAX_FACES = 64
+DIGEST_BYTES = 16
 SHAPES = ("flat", "cylinder", "cone", "box", "group")
 
 
@@ -29,6 +30,7 @@ class Target(Displayable):
     shape: str = "flat"  #: one of SHAPES
     strict: bool = field(default=False, repr=False)  #: whether a print with a small changed patch is refused
     mind_entry: bytes = field(default=b"", repr=False)  #: the MessagePack entry, if it came from a .mind file
+    digest: bytes = field(default=b"", repr=False)  # of all that it was compiled from, if that was into a file
 
     @property
     def is_flat(self) -> bool:
@@ -73,7 +75,9 @@ class Target(Displayable):
         return combined({face.name: face.quality for face in self.faces})
 
     def with_width(self, width: float) -> Target:
-        return dataclasses.replace(self, faces=tuple(face.scaled(width / self.width) for face in self.faces))
+        return dataclasses.replace(
+            self, faces=tuple(face.scaled(width / self.width) for face in self.faces), digest=b""
+        )
 
     @functools.cached_property
     def _extent(self) -> tuple[float, float]:

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from arfeatures import geometry, images
-from arfeatures.catalogue.picture import Picture
-from arfeatures.detect.detector import Detector
-from arfeatures.detect.features import Features
+from arfeatures.catalogue.codes import CODE_BYTES, encode
+from arfeatures.catalogue.picture import MAX_SIDE, Picture
+from arfeatures.detect.detector import Detector, described
+from arfeatures.native import jit
 
-DESCRIPTOR_SCALE = 127  # the length of a stored descriptor; a dot product of two fits 16 bits
 POSITION_SCALE = 32767  # stored steps in half of the picture's long side
-CANVAS_STEP = 128  # pixels; few canvas sizes mean few pyramids
+ATLAS_STEP = 64  # pixels; few sizes mean few pyramids
+MARGIN = 10  # pixels around each view
 SAME_PLACE = 1.0  # sigmas within which two features may be one
 SAME_LOOK = 0.86  # descriptor similarity above which they are
-DETECTOR_FEATURES = 1500
+DETECTOR_FEATURES = 3200  # to choose from
+TILE, PIXELS_PER_CLOSE_UP = 1024, 700  # a side of large artwork's tiles, and its area for each feature
 
 #: A described point. `place` is in half long sides from the centre, y down, times POSITION_SCALE. `axes` maps the
 #: feature's own upright frame, in sigmas, to that unit. `ground` indexes `Picture.grounds`.
-FEATURE = np.dtype([("place", "<i2", 2), ("axes", "<f2", (2, 2)), ("ground", "u1"), ("descriptor", "i1", 32)])
+FEATURE = np.dtype([("place", "<i2", 2), ("axes", "<f2", (2, 2)), ("ground", "u1"), ("code", "u1", CODE_BYTES)])
 
 
 class View(NamedTuple):
@@ -39,27 +42,34 @@ def _around(view: View, directions: int) -> list[View]:
 
 
 VIEWS = (
-    View(480, 520),
-    View(200, 260),
-    View(85, 110),
+    View(400, 200),
+    View(200, 130),
+    View(85, 90),
     View(58, 50),
-    *_around(View(220, 90, squeeze=1.9), 5),
-    *_around(View(250, 60, squeeze=3.2), 8),
-    *_around(View(130, 40, smear=7), 4),
+    *_around(View(160, 40, squeeze=1.9), 4),
+    *_around(View(180, 30, squeeze=3.2), 8),
+    *_around(View(130, 20, smear=7), 4),
 )
 
 
-def describe_views(picture: Picture, detector: Detector) -> np.ndarray:
-    """The FEATURE records of all views, without those that an earlier view already describes."""
-    kept = np.empty(0, FEATURE)
-    for ground_index, ground in enumerate(picture.grounds):
-        grey = picture.grey(ground)
-        for view, (canvas, to_picture) in zip(VIEWS, _render(grey, ground if picture.opacity else None), strict=True):
-            found = _best(detector.detect(canvas), to_picture, picture.size, 3 * view.kept // 2)
-            found["ground"] = ground_index
-            described = _already_described(found, kept[kept["ground"] == ground_index])
-            kept = np.concatenate([kept, found[~described][: view.kept]])
-    return kept
+class _Canvas(NamedTuple):
+    grey: np.ndarray
+    to_picture: np.ndarray  # from its pixels
+    kept: int
+
+
+def describe_views(picture: Picture, greys: Sequence[np.ndarray], detector: Detector) -> np.ndarray:
+    """The FEATURE records of all views, without those that an earlier view already describes.
+
+    `greys` are the picture on each of its grounds.
+    """
+    parts = []
+    for number, (ground, grey) in enumerate(zip(picture.grounds, greys, strict=True)):
+        surround = ground if picture.opacity else round(cv2.mean(grey)[0])
+        for canvases in (list(_views(grey, surround)), *([tile] for tile in _close_ups(grey))):
+            parts.append(_describe(canvases, surround, to_units(picture.size), detector))
+            parts[-1]["ground"] = number
+    return np.concatenate(parts)
 
 
 def to_units(size: images.Size) -> np.ndarray:
@@ -67,10 +77,8 @@ def to_units(size: images.Size) -> np.ndarray:
     return np.diag([2 / max(size), 2 / max(size), 1]) @ geometry.translation((1 - size[0]) / 2, (1 - size[1]) / 2)
 
 
-def _render(grey: np.ndarray, ground: int | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each view, and the map from its pixels to the picture's."""
+def _views(grey: np.ndarray, surround: int) -> Iterator[_Canvas]:
     size, scaled = images.size_of(grey), dict[float, np.ndarray]()
-    surround = float(grey.mean()) if ground is None else ground
     for view in VIEWS:
         if view.side not in scaled:
             factor = min(view.side / math.sqrt(size[0] * size[1]), 2.5 * view.side / max(size), 2.0)
@@ -78,9 +86,8 @@ def _render(grey: np.ndarray, ground: int | None) -> Iterator[tuple[np.ndarray, 
             scaled[view.side] = images.resize(min(larger, key=len, default=grey), images.scaled_size(size, factor))
         source = scaled[view.side]
         turn = np.vstack([cv2.getRotationMatrix2D((0, 0), view.direction, 1), [0, 0, 1]])
-        outline = geometry.transform(turn, geometry.outer_corners(images.size_of(source)))
-        extent = np.ptp(outline, axis=0) + 16
-        canvas_size = tuple(CANVAS_STEP * math.ceil(side / CANVAS_STEP) for side in extent / (1, view.squeeze))
+        outline = geometry.outer_corners(images.size_of(source)) @ turn[:2, :2].T
+        canvas_size = tuple(math.ceil(side) + 2 * MARGIN for side in np.ptp(outline, axis=0) / (1, view.squeeze))
         tall = (canvas_size[0], round(canvas_size[1] * view.squeeze))
         turn = geometry.translation(*(np.array(tall) // 2 - np.rint(outline.mean(0)))) @ turn
         canvas = cv2.warpAffine(source, turn[:2], tall, borderValue=(surround,))
@@ -89,31 +96,80 @@ def _render(grey: np.ndarray, ground: int | None) -> Iterator[tuple[np.ndarray, 
         if view.squeeze > 1:
             canvas = cv2.resize(cv2.GaussianBlur(canvas, (1, 0), 0.1, sigmaY=0.5 * view.squeeze), canvas_size)
         to_canvas = geometry.rescaling(tall, canvas_size) @ turn @ geometry.rescaling(size, images.size_of(source))
-        yield canvas, np.linalg.inv(to_canvas)
+        yield _Canvas(canvas, np.linalg.inv(to_canvas), view.kept)
 
 
-def _best(features: Features, to_picture: np.ndarray, size: images.Size, count: int) -> np.ndarray:
-    pixels = geometry.transform(to_picture, features.xy)
-    inside = ((pixels >= 0) & (pixels <= np.array(size) - 1)).all(axis=1)
-    to_unit = to_units(size) @ to_picture
-    places = geometry.transform(to_unit, features.xy)
+def _close_ups(grey: np.ndarray) -> Iterator[_Canvas]:
+    """Of large artwork: all of it, at full size."""
+    if max(grey.shape) > MAX_SIDE:
+        for top, left in itertools.product(*(range(0, side, TILE) for side in grey.shape)):
+            tile = grey[top : top + TILE, left : left + TILE]
+            yield _Canvas(tile, geometry.translation(left, top), math.ceil(tile.size / PIXELS_PER_CLOSE_UP))
+
+
+def _packed(canvases: list[_Canvas], surround: int) -> tuple[np.ndarray, np.ndarray]:
+    """All in one image, on shelves, so that one detection serves them; and each one's left, top, right and bottom."""
+    width, boxes = max(TILE, *(each.grey.shape[1] for each in canvases)), np.empty((len(canvases), 4), int)
+    left = top = bottom = 0
+    for index in np.argsort([-len(each.grey) for each in canvases], kind="stable"):
+        rows, columns = canvases[index].grey.shape
+        left, top = (left, top) if left + columns <= width else (0, bottom)
+        boxes[index] = left, top, left + columns, top + rows
+        left, bottom = left + columns, max(bottom, top + rows)
+    atlas = np.full([ATLAS_STEP * math.ceil(side / ATLAS_STEP) for side in (bottom, width)], surround, np.uint8)
+    for canvas, (left, top, right, bottom) in zip(canvases, boxes.tolist(), strict=True):
+        atlas[top:bottom, left:right] = canvas.grey
+    return atlas, boxes
+
+
+def _describe(canvases: list[_Canvas], surround: int, to_unit: np.ndarray, detector: Detector) -> np.ndarray:
+    atlas, boxes = _packed(canvases, surround)
+    found, quotas = detector.run_stages(atlas), np.array([each.kept for each in canvases])
+    (x, y), (left, top, right, bottom) = found.xy.T[..., None], boxes.T
+    on = (x >= left) & (x < right) & (y >= top) & (y < bottom)
+    view = on.argmax(axis=1)
+    maps = np.array([to_unit @ each.to_picture for each in canvases])[view]
+    places = np.einsum("nij,nj->ni", maps[:, :2, :2], found.xy - boxes[view, :2]) + maps[:, :2, 2]
+    inside = on.any(axis=1) & (np.abs(places) <= -to_unit[:2, 2]).all(axis=1)
     # Strong and large blobs survive noise and distance, but every part of the picture needs its share.
-    strength = np.where(inside, features.response * np.sqrt(features.size), 0)
-    district = (np.floor(places * 2.5 + 2.5).clip(0, 4) @ (1, 5)).astype(int)
-    priority = strength / np.sqrt(np.bincount(district, strength)[district] + 1e-9)
-    best = np.argsort(-priority, kind="stable")[: min(inside.sum(), count)]
+    strength = np.abs(found.responses) * np.sqrt(found.sigma) * inside
+    district = 25 * view + (np.floor(places * 2.5 + 2.5).clip(0, 4) @ (1, 5)).astype(int)
+    order = np.lexsort((-strength / np.sqrt(np.bincount(district, strength)[district] + 1e-9), view))
+    best = _first_of_each(order[inside[order]], view, 3 * quotas // 2)
 
-    found = np.empty(len(best), FEATURE)
-    found["place"], found["axes"] = np.rint(places[best] * POSITION_SCALE), to_unit[:2, :2] @ features.axes()[best]
-    found["descriptor"] = np.rint(features.descriptors[best] * DESCRIPTOR_SCALE)
-    return found
+    features, records = described(found.subset(best)), np.empty(len(best), FEATURE)
+    axes, view = maps[best, :2, :2] @ features.axes(), view[best]
+    records["place"], records["axes"] = np.rint(places[best] * POSITION_SCALE), axes
+    records["code"], new = encode(features.descriptors), np.empty(len(best), bool)
+    _choose_new(
+        places[best], SAME_PLACE * np.abs(axes).max(axis=(1, 2), initial=0), features.descriptors, view, quotas, new
+    )
+    return records[new]
 
 
-def _already_described(found: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    reach = SAME_PLACE * POSITION_SCALE * np.abs(found["axes"].astype(np.float32)).max(axis=(1, 2), initial=0)
-    (x, y), (kept_x, kept_y) = found["place"].T.astype(np.float32), kept["place"].T.astype(np.float32)
-    new, old = np.nonzero(np.abs(x[:, None] - kept_x) < reach[:, None])
-    near = np.abs(y[new] - kept_y[old]) < reach[new]
-    new, old = new[near], old[near]
-    similarity = np.einsum("ij,ij->i", found["descriptor"][new], kept["descriptor"][old], dtype=np.int32)
-    return np.bincount(new[similarity > SAME_LOOK * DESCRIPTOR_SCALE**2], minlength=len(found)) > 0
+def _first_of_each(order: np.ndarray, view: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`order` runs view by view."""
+    own = view[order]
+    return order[np.arange(len(order)) - np.searchsorted(own, own) < counts[own]]
+
+
+@jit
+def _choose_new(
+    places: np.ndarray,
+    reach: np.ndarray,
+    descriptors: np.ndarray,
+    view: np.ndarray,
+    quotas: np.ndarray,
+    new: np.ndarray,
+) -> None:
+    """Uses up the quotas."""
+    for i in range(len(places)):
+        new[i] = quotas[view[i]] > 0
+        for j in range(i if new[i] else 0):
+            near = max(abs(places[i, 0] - places[j, 0]), abs(places[i, 1] - places[j, 1])) < reach[i]
+            if near and new[j] and view[j] < view[i]:
+                similarity = 0.0
+                for k in range(descriptors.shape[1]):
+                    similarity += descriptors[i, k] * descriptors[j, k]
+                new[i] &= similarity <= SAME_LOOK
+        quotas[view[i]] -= new[i]

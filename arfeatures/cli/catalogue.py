@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import multiprocessing
 import operator
+from concurrent.futures import Executor, ProcessPoolExecutor
 from pathlib import Path
 
 import click
@@ -17,7 +20,10 @@ from arfeatures.detect.backend import BackendName
 from arfeatures.errors import ArFeaturesError
 from arfeatures.io import pictures as picture_files
 from arfeatures.io.files import partial_name
+from arfeatures.native import use_one_core
 from arfeatures.render import figures
+
+MAX_SHOWN = 200  # targets listed after a change; rating them takes as long as compiling them
 
 
 def _checked_output(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
@@ -37,32 +43,51 @@ _output = click.option(
 @_output
 @options.width
 @options.strict
+@click.option("--update", is_flag=True, help="Compile only the pictures that are new or have changed.")
+@click.option("--jobs", "-j", type=click.IntRange(1, 256), default=1, show_default=True, help="Processes to use.")
 @options.backend
 def compile_(
-    pictures: tuple[Path, ...], output: Path, widths: tuple[str, ...], strict: tuple[str, ...], backend: BackendName
+    pictures: tuple[Path, ...],
+    output: Path,
+    widths: tuple[str, ...],
+    strict: tuple[str, ...],
+    update: bool,
+    jobs: int,
+    backend: BackendName,
 ) -> None:
-    """Compile PICTURES, files, folders or TOML manifests, into a target file.
+    """Compile PICTURES, files, folders or TOML manifests, into a target file. If it is killed, run it again to resume.
 
     If some fail, they are named, the others are still written, and the exit status is 1.
     """
     options.protect(output, pictures)
-    try:
-        _save(options.compile_paths(pictures, widths, strict, backend), output, rated=True)
-    except CompileError as error:
-        reasons = "; ".join(error.failures.values())
-        if error.targets:
+    streamed = update or output.suffix.lower() == ".arf"
+    failure, more = None, {"output": output, "update": update} if streamed else {}
+    with _processes(jobs) as executor:
+        try:
+            targets = options.compile_paths(pictures, widths, strict, backend, executor=executor, **more)
+        except CompileError as error:
+            targets, failure = error.targets, error
             # An earlier, complete file may hold the very targets that failed now.
-            path = partial_name(output) if output.exists() else output
-            _save(error.targets, path, rated=True)
-            reasons += f"; the other {len(error.targets)} are in {path}"
-        raise ArFeaturesError(reasons) from error
+            output = error.path or (partial_name(output) if output.exists() else output)
+    if targets and not streamed:
+        targets.save(output)
+    _show(targets, rated=True)
+    if failure:
+        others = f"; the other {len(targets)} are in {output}" * bool(targets)
+        raise ArFeaturesError("; ".join(failure.failures.values()) + others) from failure
+
+
+def _processes(count: int) -> contextlib.AbstractContextManager[Executor | None]:
+    if count == 1:
+        return contextlib.nullcontext()
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), use_one_core)
 
 
 @click.command("list")
 @click.argument("file", type=PATH)
 def list_(file: Path) -> None:
     """List the targets of FILE, with their indices and scores."""
-    _show(load_targets(file), rated=True)
+    _show(targets := load_targets(file), rated=True, most=len(targets))
 
 
 @click.command()
@@ -99,12 +124,15 @@ def inspect(source: Path, name: str | None, output: Path | None) -> None:
     click.echo("\n".join([*lines, f"Wrote {output}"]))
 
 
-def _save(targets: TargetSet, path: Path, rated: bool = False) -> None:
+def _save(targets: TargetSet, path: Path) -> None:
     targets.save(path)
-    _show(targets, rated)
+    _show(targets, rated=False)
 
 
-def _show(targets: TargetSet, rated: bool) -> None:
+def _show(targets: TargetSet, rated: bool, most: int = MAX_SHOWN) -> None:
+    if len(targets) > most:
+        click.echo(f"{len(targets)} targets; `arfeatures list` shows them")
+        return
     for index, target in enumerate(targets.values()):
         columns = [
             str(index),

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from arfeatures.catalogue import manifest
-from arfeatures.catalogue.compile import CompileError, by_stem, check_widths, compile_targets
+from arfeatures.catalogue.compile import CompileError, compile_targets
+from arfeatures.catalogue.jobs import by_stem, check_widths
 from arfeatures.catalogue.loading import load_targets
 from arfeatures.catalogue.shapes import Shape, Source
 from arfeatures.catalogue.target_set import TargetSet
@@ -44,10 +46,8 @@ def open_targets(path: Path, backend: BackendName = "auto", widths: Sequence[str
     """A target file; or a picture, folder or manifest, compiled now."""
     if path.suffix.lower() in TARGET_SUFFIXES:
         targets = load_targets(path, backend)
-        sizes = check_widths(parse_widths(widths, targets), {*targets})
-        return TargetSet(
-            target.with_width(sizes[name]) if name in sizes else target for name, target in targets.items()
-        )
+        sizes = check_widths(parse_widths(widths, targets), targets)
+        return targets.updated(TargetSet(targets[name].with_width(width) for name, width in sizes.items()))
     try:
         return compile_paths([path], widths, (), backend)
     except CompileError as error:
@@ -55,7 +55,7 @@ def open_targets(path: Path, backend: BackendName = "auto", widths: Sequence[str
 
 
 def compile_paths(
-    paths: Sequence[Path], widths: Sequence[str], strict: Sequence[str], backend: BackendName
+    paths: Sequence[Path], widths: Sequence[str], strict: Sequence[str], backend: BackendName, **more: Any
 ) -> TargetSet:
     """Pictures, folders and manifests. A width for all goes to the pictures that have none."""
     sources: dict[str, Source] = {}
@@ -69,7 +69,7 @@ def compile_paths(
         sources, stated, strict = sources | listed.sources, stated | listed.widths, [*strict, *listed.strict]
     flat = [name for name, source in sources.items() if not isinstance(source, Shape)]
     named = parse_widths([text for text in widths if "=" in text], sources)
-    return compile_targets(sources, parse_widths(widths, flat) | stated | named, backend, strict=strict)
+    return compile_targets(sources, parse_widths(widths, flat) | stated | named, backend, strict=strict, **more)
 
 
 def protect(output: Path, inputs: Iterable[Path | None]) -> None:

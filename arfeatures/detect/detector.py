@@ -68,7 +68,7 @@ class Detector(Closing):
         `count` asks for fewer than `max_features`.
         """
         frame = self._grey_frame(image)
-        return _describe(self.run_stages(frame, mask, count), frame)
+        return described(self.run_stages(frame, mask, count), frame)
 
     def detectAndCompute(
         self, image: FrameLike, mask: np.ndarray | None = None
@@ -90,7 +90,7 @@ class Detector(Closing):
             (found.blocks + found.responses[:, None]).reshape(-1, 3, 3, 3),
             found.offsets.T,
             found.rings.reshape(-1, len(layout.RING_RADII), layout.SPOKES),
-            _describe(found, frame),
+            described(found, frame),
             localization_source(len(gaussians)),
         )
 
@@ -194,7 +194,7 @@ def size_of(frame: Frame) -> Size:
     return images.size_of(frame) if isinstance(frame, np.ndarray) else frame.size
 
 
-def _describe(found: Stages, frame: Frame) -> Features:
+def described(found: Stages, frame: Frame | None = None) -> Features:
     angles, descriptors = describe(found.rings)
     descriptors *= np.sign(found.responses)[:, None]  # a dark blob never matches a bright one
     image = frame if isinstance(frame, np.ndarray) else None

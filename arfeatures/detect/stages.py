@@ -23,6 +23,9 @@ class Stages(NamedTuple):
     xy: np.ndarray
     sigma: np.ndarray
 
+    def subset(self, chosen: np.ndarray) -> Stages:
+        return Stages(*(each.take(chosen, axis=int(each is self.offsets)) for each in self))
+
 
 def run(
     passes: Backend,

@@ -13,6 +13,10 @@ from typing import BinaryIO
 from arfeatures.errors import ArFeaturesError
 
 
+class FileError(ArFeaturesError):
+    """One that already names its file."""
+
+
 @contextlib.contextmanager
 def named_errors(path: str | os.PathLike) -> Iterator[None]:
     """Turn the system's errors into ours, and put the file's name in front."""
@@ -20,6 +24,8 @@ def named_errors(path: str | os.PathLike) -> Iterator[None]:
         raise ArFeaturesError(f"a path is needed, not {type(path).__name__}")
     try:
         yield
+    except FileError:
+        raise
     except (OSError, ArFeaturesError) as error:
         reason = getattr(error, "strerror", None)
         raise ArFeaturesError(f"{path}: {reason.lower() if reason else error}") from error

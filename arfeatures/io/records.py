@@ -12,8 +12,8 @@ import msgpack
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import MAX_PIXELS, Size
 
-MAX_TARGETS = 20_000
-MAX_FILE_BYTES = 8_000_000_000
+MAX_TARGETS = 1_000_000
+MAX_FILE_BYTES = 500_000_000_000
 MAX_RECORD_BYTES = 32_000_000  # one target
 MAX_LIST_LENGTH = 100_000
 

@@ -11,7 +11,7 @@ from arfeatures import images
 from arfeatures.native import jit
 from arfeatures.register.drawing import SPACING
 
-MAX_ANCHORS = 3000  # per octave
+MAX_ANCHORS = 3000  # per octave, and per megapixel of a larger one
 MIN_SLOPE = 0.7  # grey levels per pixel
 EDGE_SHARE = 0.06  # of a straight edge's energy that counts as a corner's
 SPREAD = 3.0  # factor on an anchor's priority for being the best of twice as wide an area
@@ -33,7 +33,7 @@ def find_anchors(image: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
     while side < max(slopes.shape):
         side *= 2
         priority[slopes == cv2.dilate(slopes, np.ones((side + 1, side + 1), np.uint8))] *= SPREAD
-    best = np.argsort(-priority, axis=None)[: min(MAX_ANCHORS, np.count_nonzero(slopes))]
+    best = np.argsort(-priority, axis=None)[: min(MAX_ANCHORS * max(image.size // 10**6, 1), np.count_nonzero(slopes))]
     return (np.column_stack(np.divmod(best, slopes.shape[1])[::-1]) + 1) * SPACING - 0.5
 
 

@@ -10,10 +10,13 @@ import cv2
 import numpy as np
 
 from arfeatures import images
+from arfeatures.cache import Cache
 from arfeatures.catalogue.repeats import find_repeats
 from arfeatures.catalogue.target import Target
 from arfeatures.register.anchors import find_anchors
 from arfeatures.register.drawing import MIPMAP, SIDE, Atlas
+
+CACHE_BYTES = 100_000_000
 
 
 class _Mipmap(NamedTuple):
@@ -37,6 +40,10 @@ class Template:
         self.scale = float(self._scales.max())  #: pixels per unit of the target
         self._octaves = self.atlas.mipmaps.shape[1] // 2
         self._anchors: dict[int, np.ndarray] = {}
+
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.atlas.pixels.nbytes
 
     def anchors(self, scale: float) -> np.ndarray:
         """Rows of face, u and v with detail at about `scale` pixels per unit. Any first few are well spread."""
@@ -70,6 +77,17 @@ class Template:
             # Faces take turns, each as often as it is large.
             turns.append((np.arange(len(places)) + 0.5) / (self.surfaces["half"][face].prod() * self.sizes[face] ** 2))
         return np.concatenate(rows)[np.argsort(np.concatenate(turns), kind="stable")]
+
+
+class Templates(Cache[tuple[Target, int], Template]):
+    """Those used last."""
+
+    def __init__(self) -> None:
+        super().__init__(CACHE_BYTES)
+
+    def of(self, target: Target, ground: int = 0) -> Template:
+        ground *= any(face.picture.opacity for face in target.faces)
+        return self.get((target, ground), lambda: Template(target, ground))
 
 
 def _mipmaps(grey: np.ndarray, half: np.ndarray) -> list[_Mipmap]:

@@ -17,7 +17,7 @@ from arfeatures.register.frame import FramePyramid
 from arfeatures.register.hypotheses import hypotheses
 from arfeatures.register.schedule import POOR_SHARE, Effort, register, spread
 from arfeatures.register.solver import CLEAR_MAJORITY
-from arfeatures.register.template import Template
+from arfeatures.register.template import Templates
 from arfeatures.register.voting import Ballot
 from arfeatures.verify.lookalikes import Lookalikes
 from arfeatures.verify.repeats import best_repeat
@@ -30,7 +30,7 @@ STRONG_VOTES = 2.5  # hypotheses this well supported are always tried
 COPY_VOTES = 0.6  # needed by another copy of a found target, or a hypothesis on top of one
 AFTERTHOUGHTS = 2  # failures allowed once the expected targets are found
 MAX_FAILURES = 40  # beyond the patience, among strong hypotheses
-KEPT_TEMPLATES = 256
+SMALL_SET = 32  # targets; these are laid out at once, so that no first sighting waits for it
 
 logger = logging.getLogger(__name__)
 
@@ -47,19 +47,19 @@ class Attempt(NamedTuple):
 
 
 class Recognizer:
-    def __init__(self, targets: TargetSet) -> None:
-        self.targets = targets
-        self._catalogue = targets.catalogue if targets else None
-        self._template = functools.lru_cache(KEPT_TEMPLATES)(Template)
-        self.lookalikes = Lookalikes(targets, self._template, KEPT_TEMPLATES)
-        # A small set is laid out at once, so that no first sighting waits for it.
-        for target in targets.values() if len(targets) <= KEPT_TEMPLATES // 8 else ():
-            self._template(target, 0).prepare()
+    def __init__(self, targets: TargetSet, earlier: Recognizer | None = None) -> None:
+        """It takes over the templates of an `earlier` one."""
+        self.targets, self._catalogue = targets, targets.catalogue
+        self._templates: Templates = earlier._templates if earlier else Templates()
+        self._templates.keep_only(lambda key: targets.get(key[0].name) is key[0])
+        self.lookalikes = Lookalikes(self._catalogue, self._templates)
+        for target in targets.values() if len(targets) <= SMALL_SET else ():
+            self._templates.of(target).prepare()
 
     @functools.cached_property
     def needs_colour(self) -> bool:
         """Whether a frame's colours could decide anything. In a large set, it is cheaper to assume so."""
-        return len(self.targets) > KEPT_TEMPLATES or bool(self.targets.lookalikes())
+        return len(self.targets) > SMALL_SET or bool(self.targets.lookalikes())
 
     def attempts(
         self,
@@ -74,7 +74,7 @@ class Recognizer:
 
         After `patience` failures, only strong ones are tried.
         """
-        if self._catalogue is None or not len(keypoints.xy):
+        if not len(keypoints.xy):
             return
         ballot = Ballot(self._catalogue.match(*keypoints))
         for followed in known:
@@ -86,7 +86,7 @@ class Recognizer:
             votes, (position, ground) = ballot.votes[seed], ballot.correspondences[["target", "ground"]][seed].item()
             if votes < (MIN_VOTES if failures < patience else STRONG_VOTES):
                 break
-            template = self._template(self._catalogue.targets[position], ground)
+            template = self._templates.of(self._catalogue.target(position), ground)
             guesses, matches = hypotheses(template, camera.lens, ballot, seed)
             for guess in guesses:
                 candidate = self._examine(guess, frame, camera, votes >= STRONG_VOTES)
@@ -125,14 +125,13 @@ class Recognizer:
 
     def _withdraw(self, ballot: Ballot, candidate: Candidate) -> None:
         """Features on a target are spent. Only a strong hypothesis, say of a card lying on it, may use them again."""
-        assert self._catalogue
         found, target = ballot.correspondences, candidate.estimate.target
         cells = cells_at(candidate.estimate, found["x"], found["y"])
         inside = cells >= 0
-        own = found["target"] == self._catalogue.positions.get(target)
+        own = found["target"] == self._catalogue.number_of(target)
         if candidate.verdict.found:
-            alike = [self._catalogue.positions[other] for other in self.lookalikes.of(candidate.estimate)]
-            spent = (own | np.isin(found["target"], alike) if alike else own) & inside
+            alike = self.lookalikes.of(candidate.estimate)
+            spent = (own | np.isin(found["target"], alike) if len(alike) else own) & inside
             if not target.is_flat and candidate.estimate.share < CLEAR_MAJORITY:  # another of its sides may fit better
                 points = grid(candidate.estimate.seen)[0].ravel()[cells]
                 spent &= (points["face"] == found["face"]) & (np.abs(points["u"] - found["u"]) < 0.25)

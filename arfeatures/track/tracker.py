@@ -70,7 +70,7 @@ class Tracker(Closing):
         self.backend = self._detector.backend
         self._search, self._mailbox = Search(self._detector), Mailbox[list[Track]]()
         self._lock, self._identities = threading.RLock(), itertools.count(1)
-        self._editing = threading.Lock()  # apart from the other, so that frames do not wait for a new index
+        self._editing = threading.RLock()  # apart from the other, so that frames do not wait for a new index
         self._reported: dict[int, Track] = {}
         self._announcing: int | None = None  # the thread that is in a callback
         self._start_over()
@@ -78,7 +78,14 @@ class Tracker(Closing):
 
     @property
     def targets(self) -> TargetSet:
+        """Assign another set to change them all at once. Tracks of the targets that both hold carry on."""
         return self._recognizer.targets
+
+    @targets.setter
+    def targets(self, targets: TargetSet) -> None:
+        with self._editing:
+            self._recognizer = Recognizer(_as_set(targets), self._recognizer)
+            self._session.search_soon()
 
     @property
     def camera(self) -> Camera | None:
@@ -130,13 +137,12 @@ class Tracker(Closing):
     def add(self, targets: TargetSet | Target) -> None:
         """Also look for these. Tracks carry on."""
         with self._editing:
-            self._recognizer = Recognizer(self.targets | _as_set(targets))
-            self._session.search_soon()
+            self.targets |= _as_set(targets)
 
     def remove(self, name: str) -> None:
         """Stop looking for a target. Its tracks are lost on the next frame, and the others carry on."""
         with self._editing:
-            self._recognizer = Recognizer(self.targets.without(name))
+            self.targets = self.targets.without(name)
 
     def reset(self) -> None:
         """Forget the video so far, to start another. Current tracks are lost."""
