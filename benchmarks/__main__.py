@@ -4,6 +4,7 @@ from benchmarks.accuracy import accuracy
 from benchmarks.catalogue import catalogue
 from benchmarks.descriptors import descriptors
 from benchmarks.field import calibration, field
+from benchmarks.mural import mural
 from benchmarks.quality import quality
 from benchmarks.real import real
 from benchmarks.soak import soak
@@ -13,6 +14,19 @@ from benchmarks.twins import twins
 
 if __name__ == "__main__":
     click.Group(
-        commands=[accuracy, calibration, catalogue, descriptors, field, quality, real, soak, speed, stages, twins],
+        commands=[
+            accuracy,
+            calibration,
+            catalogue,
+            descriptors,
+            field,
+            mural,
+            quality,
+            real,
+            soak,
+            speed,
+            stages,
+            twins,
+        ],
         help="Measure arfeatures beside its peers.",
     )()

@@ -103,7 +103,8 @@ def move(placement: np.ndarray, spatial: bool, step: np.ndarray, result: np.ndar
         result[row, 1] = y * (1 - step[STRETCH]) + x * (step[SHEAR] - step[ROLL]) + z * step[TILT_Y]
         result[row, 3] = placement[row, 3] + x * step[SHIFT_X] + y * step[SHIFT_Y] + z * step[SHIFT_Z]
         squares += result[row, 0] ** 2 + result[row, 1] ** 2
-    scale = 1 / (math.sqrt(squares / 2) if spatial else result[2, 3])
+    # In a close-up the origin may lie behind the camera, so its distance sets the scale, and not its depth.
+    scale = 1 / math.sqrt(squares / 2 if spatial else result[0, 3] ** 2 + result[1, 3] ** 2 + result[2, 3] ** 2)
     for k in range(12):
         result[k // 4, k % 4] *= scale
     for row in range(3):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arfeatures.geometry.lens import optics_of
+from arfeatures.register.close_up import close_up
 from arfeatures.register.model import MOTIONS, SHIFT_Z, STRETCH, Model
 
 SHAPE_ERROR = 0.1  # relative: of the scale, turn, strain and perspective that one feature gives
@@ -46,11 +47,12 @@ def believe(model: Model, strain: object, optics: object = FREE, bend: object = 
 
 def prior(model: Model, belief: Belief | None) -> np.ndarray:
     """Normal equations: the belief's, and damping that keeps a step modest where observations say nothing."""
+    shape = near.from_step.T @ _SHAPE @ near.from_step if (near := close_up(model)) else _SHAPE
     if belief is None:
-        return _SHAPE
+        return shape
     weights = belief.deviation**-2
     system = np.column_stack([np.diag(weights), weights * (belief.mean - coordinates(model))])
-    system[:MOTIONS, :MOTIONS] += _TURNS if model.spatial else _SHAPE
+    system[:MOTIONS, :MOTIONS] += _TURNS if model.spatial else shape
     if len(model.bend):
         _keep_developable(model, system)
     return system
@@ -76,10 +78,11 @@ def _keep_developable(model: Model, system: np.ndarray) -> None:
 
 def looseness(model: Model, pivot: tuple[float, ...] = (0, 0, 0)) -> np.ndarray:
     """The covariance of a step that misses by one unit. A spatial model turns about the pivot, in its space."""
+    loose = near.to_step @ _LOOSENESS @ near.to_step.T / near.radius**2 if (near := close_up(model)) else _LOOSENESS
     if model.dof == MOTIONS and not model.spatial:
-        return _LOOSENESS
+        return loose
     covariance = np.zeros((model.dof, model.dof))
-    covariance[:MOTIONS, :MOTIONS] = _LOOSENESS
+    covariance[:MOTIONS, :MOTIONS] = loose
     entries = np.arange(model.dof)[model.parts[1]]
     covariance[entries, entries] = (2 * SHAPE_SHARE) ** 2
     if model.spatial:

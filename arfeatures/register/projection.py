@@ -12,7 +12,7 @@ from arfeatures.native import helper, jit
 from arfeatures.register.model import MOTIONS, ROLL, SHEAR, SHIFT_X, STRETCH, TILT_X, TILT_Y, Model
 
 EPSILON = 1e-6  # for derivatives
-MIN_DEPTH = 0.05  # nearer points count as behind the camera
+MIN_DEPTH = 0.02  # nearer points count as behind the camera
 NOWHERE = -1e9  # the pixel of such a point
 
 #: `face`, `u` and `v` say which point it is. The model gives its pixel `x` and `y`, their derivatives in u and v,

@@ -32,6 +32,7 @@ PIXELS_PER_PATCH = 350  # of a target's area: a small one needs fewer fine patch
 SAFE_LEVEL = 2  # coarse enough for any blur that leaves a target recognisable
 POOR_SHARE = 0.45  # of patches agreeing
 MAX_REPEATS = 3  # rounds on one level
+GROWING_LEVEL, MAX_GROWTH = 0, 6  # for `grow`, and its rounds
 SETTLED = 0.3  # tolerances: on the finest level, a smaller correction needs no second look
 SETTLED_BLUR = 0.7  # squared pixels of blur newly seen, likewise
 PROMISING_EVIDENCE = 1.0  # that a doubtful hypothesis must show after its first rounds
@@ -71,6 +72,25 @@ def register(guess: Estimate, frame: FramePyramid, effort: Effort = Effort()) ->
     frame = frame.around(guess.seen, REACH * 2 ** (level + 1))
     first = _lock_on(guess, frame, level, effort)
     return first and _descend(guess, first, frame, effort)
+
+
+def grow(guess: Estimate, frame: FramePyramid) -> Estimate | None:
+    """As `register`, but outwards from the hypothesis's features on one fine level.
+
+    On coarse levels, handwriting drowns a form's thin rules.
+    """
+    if not _large_enough(guess) or starting_level(guess) <= (level := max(finest_level(guess), GROWING_LEVEL)):
+        return None
+    estimate = guess
+    for _ in range(MAX_GROWTH):
+        result = _round(estimate, frame, level, True, Effort())
+        if result.evidence < max(FINER_SHARE * estimate.evidence, PROMISING_EVIDENCE) or result.agreeing < SAMPLE_SIZE:
+            return None
+        if not _large_enough(estimate := _adopt(estimate, result)):
+            return None
+        if not result.unreached:
+            break
+    return register(estimate, frame)
 
 
 def spread(estimate: Estimate, frame: FramePyramid) -> Estimate:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arfeatures.geometry.lens import to_ray
 from arfeatures.geometry.linalg import eigenvalues
-from arfeatures.geometry.surfaces import on_surface
+from arfeatures.geometry.surfaces import on_surface, transformed
 from arfeatures.native import helper, jit
 from arfeatures.register.model import Model
 from arfeatures.register.projection import POINT, linearize, standard_error
@@ -95,6 +96,25 @@ def _measure(model: Model, covariance: np.ndarray, windows: np.ndarray) -> tuple
 
 
 @helper
+def _footprint(model: Model, surface: np.void) -> tuple[float, float, float, float]:
+    """The box on a face's plane that holds the frame's corners. It is empty if they do not all meet that plane."""
+    lens, placement, frame = model.lens, model.placement, surface["frame"]
+    u = transformed(placement, transformed(frame, (1.0, 0.0, 0.0), 0.0), 0.0)
+    v = transformed(placement, transformed(frame, (0.0, 1.0, 0.0), 0.0), 0.0)
+    origin = transformed(placement, transformed(frame, (0.0, 0.0, 0.0), 1.0), 1.0)
+    u0, v0, u1, v1 = 1e9, 1e9, -1e9, -1e9
+    for corner in range(4):
+        x, y = to_ray(lens, corner % 2 * lens["width"], corner // 2 * lens["height"])
+        a, b, c = u[0] - x * u[2], v[0] - x * v[2], origin[0] - x * origin[2]
+        d, e, f = u[1] - y * u[2], v[1] - y * v[2], origin[1] - y * origin[2]
+        at_u, at_v = (b * f - e * c) / (a * e - b * d), (d * c - a * f) / (a * e - b * d)
+        if surface["curvature"] or len(model.bend) or not u[2] * at_u + v[2] * at_v + origin[2] > 0:
+            return 0.0, 0.0, 0.0, 0.0
+        u0, v0, u1, v1 = min(u0, at_u), min(v0, at_v), max(u1, at_u), max(v1, at_v)
+    return u0, v0, u1, v1
+
+
+@helper
 def _extent(point: np.void, du: float, dv: float) -> tuple[float, float]:
     """Half the width and height, in pixels, of the grid's cell around a point."""
     return (abs(point["xu"]) * du + abs(point["xv"]) * dv) / 2, (abs(point["yu"]) * du + abs(point["yv"]) * dv) / 2
@@ -107,6 +127,10 @@ def _narrow(
     """Shrink the window to the cells that touch the frame, while that halves it. Gives the area facing the camera."""
     half, facing = model.surfaces[face]["half"], 0.0
     u0, v0, u1, v1, last = -half[0], -half[1], half[0], half[1], 1e9
+    low_u, low_v, high_u, high_v = _footprint(model, model.surfaces[face])
+    if 0 < (high_u - low_u) * (high_v - low_v) < half[0] * half[1]:  # the grid would be too coarse to find it
+        u0, v0, u1, v1 = max(u0, low_u), max(v0, low_v), min(u1, high_u), min(v1, high_v)
+        facing, last = 4 * half[0] * half[1], 1e8
     while 1e-6 < (u1 - u0) * (v1 - v0) < 0.6 * last and u1 > u0:
         window["u0"], window["v0"], window["u1"], window["v1"] = u0, v0, u1, v1
         du, dv, first = (u1 - u0) / GRID, (v1 - v0) / GRID, last == 1e9

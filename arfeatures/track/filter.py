@@ -50,7 +50,10 @@ class Filter:
         )
         if plain:  # a pose has two unknowns fewer, so its homography is the better one, if the camera model fits at all
             model = model.stepped(fit.step / (1 + (fit.misfit / CAMERA_MISFIT) ** 2))
-        placement, self.is_rigid = model.placement * fit.placement[2, 3], plain and fit.misfit < CAMERA_MISFIT
+        placement, self.is_rigid = (
+            model.placement * math.hypot(*fit.placement[:, 3]),
+            plain and fit.misfit < CAMERA_MISFIT,
+        )
         placement[:, 2] = fit.placement[:, 2]
         return Steady(
             Model(model.surfaces, placement, model.lens, True, skew=model.skew),

@@ -8,6 +8,7 @@ import numpy as np
 
 from arfeatures.geometry.camera import Camera
 from arfeatures.geometry.lens import Lens
+from arfeatures.register.close_up import close_up
 from arfeatures.register.elaboration import misses, simplest
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.frame import FramePyramid
@@ -125,4 +126,6 @@ class Follower:
 
 
 def _same_shape(predicted: Model, found: Model) -> bool:
-    return max(map(abs, predicted.step_to(found)[SHIFT_Z + found.spatial : MOTIONS].tolist())) <= MAX_WARP
+    step = predicted.step_to(found)[:MOTIONS]
+    step = near.from_step @ step if (near := close_up(found)) else step
+    return max(map(abs, step[SHIFT_Z + found.spatial :].tolist())) <= MAX_WARP

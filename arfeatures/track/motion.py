@@ -9,6 +9,7 @@ import numpy as np
 
 from arfeatures.geometry.linalg import inverse
 from arfeatures.register.blur import SHARP
+from arfeatures.register.close_up import close_up
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.model import GLOBAL_SHUTTER, MOTIONS, Model
 from arfeatures.register.patches import NO_SMEAR, Blur, Smear
@@ -52,7 +53,9 @@ class Motion:
             self._steps * min(interval / self.interval, MAX_EXTRAPOLATION) if self._steps.shape[1] == after.dof else 0,
         )
         step, missed = steps[0], np.dot((-1, *self._weights), steps)
-        self._miss = new.seen.scale * (_travel(new, missed) if after.spatial else math.sqrt(missed.dot(missed)))
+        self._miss = new.seen.scale * (
+            _travel(new, missed) if after.spatial or close_up(after) else math.sqrt(missed.dot(missed))
+        )
         self._steps, self.interval = steps[:2], interval
         self._fit_weights(steps[:, :2], (MIN_MISS / new.seen.scale) ** 2)
         fast = new.seen.scale * math.hypot(step[0], step[1], step[5]) > FAST

@@ -15,8 +15,8 @@ from arfeatures.register.elaboration import simplest
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.frame import FramePyramid
 from arfeatures.register.hypotheses import hypotheses
-from arfeatures.register.schedule import POOR_SHARE, Effort, register, spread
-from arfeatures.register.solver import CLEAR_MAJORITY
+from arfeatures.register.schedule import POOR_SHARE, Effort, grow, register, spread
+from arfeatures.register.solver import CLEAR_MAJORITY, SAMPLE_SIZE
 from arfeatures.register.template import Templates
 from arfeatures.register.voting import Ballot
 from arfeatures.verify.lookalikes import Lookalikes
@@ -89,7 +89,7 @@ class Recognizer:
             template = self._templates.of(self._catalogue.target(position), ground)
             guesses, matches = hypotheses(template, camera.lens, ballot, seed)
             for guess in guesses:
-                candidate = self._examine(guess, frame, camera, votes >= STRONG_VOTES)
+                candidate = self._examine(guess, frame, camera, votes >= STRONG_VOTES, len(matches))
                 logger.debug(
                     "%r, from %d matches: %s",
                     candidate.estimate.target.name,
@@ -107,9 +107,18 @@ class Recognizer:
                 failures += 1 if position in tried else 2  # decoding a picture in vain costs as much again
                 tried.add(position)
 
-    def _examine(self, guess: Estimate, frame: FramePyramid, camera: Camera, likely: bool) -> Candidate:
-        if not (estimate := register(guess, frame, Effort(likely))):
-            return Candidate(guess, Verdict(Reason.NO_MATCH))
+    def _examine(self, guess: Estimate, frame: FramePyramid, camera: Camera, likely: bool, matches: int) -> Candidate:
+        estimate = register(guess, frame, Effort(likely))
+        candidate = (
+            self._judge(estimate, frame, camera, likely) if estimate else Candidate(guess, Verdict(Reason.NO_MATCH))
+        )
+        poor = not candidate.verdict.found and candidate.estimate.share < POOR_SHARE
+        if poor and matches >= SAMPLE_SIZE and (grown := grow(guess, frame)):
+            second = self._judge(grown, frame, camera, likely)
+            return second if second.verdict.found or second.verdict.odds > candidate.verdict.odds else candidate
+        return candidate
+
+    def _judge(self, estimate: Estimate, frame: FramePyramid, camera: Camera, likely: bool) -> Candidate:
         if is_plausible(estimate):
             estimate = simplest(spread(estimate, frame), frame, camera)
         candidate = Candidate(estimate, verify(estimate, frame))

@@ -108,7 +108,7 @@ def summarize(estimate: Estimate) -> np.ndarray:
     """The registration, as the network takes it."""
     seen, blur = estimate.seen, estimate.blur[0] + estimate.blur[2]
     logarithms = np.log([1 + estimate.evidence, 0.1 + seen.error, blur, min(seen.area / MIN_AREA, 200)]) / 2
-    return np.array([*logarithms, estimate.share, seen.in_frame], np.float32)
+    return np.array([*logarithms, estimate.share, max(seen.in_frame, MIN_IN_VIEW / 2)], np.float32)
 
 
 def _in_view(estimate: Estimate) -> float:
