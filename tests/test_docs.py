@@ -1,5 +1,6 @@
 """The manual's examples and the notebooks run."""
 
+import itertools
 import re
 import shutil
 from pathlib import Path
@@ -29,7 +30,7 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
     for name, seed in (("art/menu.png", 1), ("art/map.png", 2), ("advert.png", 3)):
         save(artwork(seed), Path(name))
     with ar.VideoWriter("clip.mp4") as writer:
-        for frame, time in demo.clip(5):
+        for frame, time in itertools.islice(demo.clip(13), 0, None, 3):
             writer.write(frame, time)
     save(frame, Path("photo.jpg"))
     names = {}

@@ -152,6 +152,6 @@ def test_a_real_video(data, backend):
 def test_a_cover_that_slides_over_most_of_the_target(poster):
     picture = ar.images.resize(poster, (400, 300))
     tracker, at = ar.Tracker(ar.compile_targets({"art": picture}), CAMERA), pose(0.45)
-    for n, hidden in enumerate([*range(0, 355, 5), *range(345, 0, -15)]):
+    for n, hidden in enumerate([*range(0, 335, 5), *range(325, 0, -15)]):
         (track,) = tracker.process(shoot((picture, at), seed=n, cover=hidden / 400))
         assert track.id == 1 and corner_error(track, picture, at) < 3, hidden

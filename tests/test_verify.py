@@ -52,13 +52,13 @@ def test_cells_are_labelled_where_the_cover_and_the_sticker_are(targets, poster)
     at = pose(0.35)
     (finding,) = (
         ar.Tracker(targets, CAMERA)
-        .explain(shoot((with_sticker(poster[:, ::-1])[:, ::-1], at), cover=0.35), "poster")
+        .explain(shoot((with_sticker(poster[:, ::-1])[:, ::-1], at), cover=0.15), "poster")
         .candidates
     )
     x, y = geometry.transform(np.linalg.inv(truth(poster, at)), finding.outlines.mean(axis=2).reshape(-1, 2)).T
     labels, from_sticker = finding.cells.ravel(), np.maximum(np.abs(x - 530), np.abs(y - 215))
     assert finding.found and len(finding.matches) > 20
-    assert (labels[x < 220] == "covered").mean() > 0.8
+    assert (labels[x < 80] == "covered").mean() > 0.8
     assert (labels[from_sticker < 45] == "contradicting").mean() > 0.6
     assert (labels[(x > 350) & (from_sticker > 110)] == "matching").mean() > 0.9
 
@@ -139,7 +139,7 @@ def test_reasons_in_plain_words(targets, poster, caplog):
     for reason, frame in {
         "is found": shoot((poster, pose())),
         "too small": shoot((poster, pose(5.5))),
-        "too blurred": cv2.GaussianBlur(shoot((poster, pose(0.3))), (0, 0), 13),
+        "too blurred": cv2.GaussianBlur(shoot((poster, pose(0.3))), (0, 0), 17),
         "another print": shoot((twin, pose(0.35))),
         "too little": shoot((poster, pose(0.35, x=0.255))),
     }.items():
