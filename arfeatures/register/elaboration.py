@@ -23,6 +23,7 @@ BEND_SPREAD = 0.4  # of real sheets' curvature per unit, and of its slope
 SHEET_STRAIN = 0.01  # that a rough camera or a stretched print leaves
 LENS_SPREAD = (0.4, 0.15)  # of real lenses' k1 and k2, as in `optics_of`
 MAX_ROUNDS = 3
+WAVY = 0.85  # of a coarser level's agreement, below which a finer one has lost part of the sheet
 
 
 def simplest(estimate: Estimate, frame: FramePyramid, camera: Camera) -> Estimate:
@@ -43,6 +44,20 @@ def simplest(estimate: Estimate, frame: FramePyramid, camera: Camera) -> Estimat
         if not best or best.share < (0.9 if best.model.dof < estimate.model.dof else 1) * estimate.share:
             break
         estimate = best
+    return _on_suitable_level(estimate, frame)
+
+
+def _on_suitable_level(estimate: Estimate, frame: FramePyramid) -> Estimate:
+    """On wavy paper a fine level fits one part and misses the rest. A coarser one fits all of it roughly."""
+
+    def on(floor: int) -> Estimate | None:
+        guess = loosened(estimate, estimate.model, estimate.covariance, estimate.belief, 2.0 * 2**floor)
+        return register(guess._replace(floor=floor), frame)
+
+    if estimate.floor and (finer := on(estimate.floor - 1)) and finer.share > WAVY * estimate.share:
+        return finer
+    if misses(estimate) and estimate.share < WAVY and (coarser := on(estimate.level + 1)):
+        return coarser if estimate.share < WAVY * coarser.share else estimate
     return estimate
 
 

@@ -28,6 +28,7 @@ class Estimate(NamedTuple):
     share: float = 0.0  # of the last round's patches, which agree
     misfit: float = 0.0  # pixels by which the last round's patches miss the model, beyond their noise
     smear: Smear = NO_SMEAR
+    floor: int = 0  # the finest level to use, if no model fits the paper more exactly than that
 
     @property
     def target(self) -> Target:

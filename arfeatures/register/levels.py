@@ -31,7 +31,8 @@ def coarsest_level(seen: Visibility) -> int:
 def finest_level(estimate: Estimate) -> int:
     """Blur counts only in a frame that clearly shows the target."""
     clear = estimate.share > CLEAR_MAJORITY
-    return sharpest_level(estimate, math.sqrt((estimate.blur[0] + estimate.blur[2]) / MAX_BLUR) if clear else 0)
+    blurred = math.sqrt((estimate.blur[0] + estimate.blur[2]) / MAX_BLUR) if clear else 0
+    return sharpest_level(estimate, max(blurred, 2**estimate.floor))
 
 
 def starting_level(estimate: Estimate) -> int:

@@ -115,7 +115,9 @@ def loosened(
 ) -> Estimate:
     """A hypothesis in place of an estimate, which may be off by so many pixels more."""
     covariance = 4 * covariance + looseness(model, estimate.seen.centre) * (pixels / estimate.seen.scale) ** 2
-    return hypothesis(estimate.template, model, covariance, estimate.blur, belief)._replace(smear=estimate.smear)
+    return hypothesis(estimate.template, model, covariance, estimate.blur, belief)._replace(
+        smear=estimate.smear, floor=estimate.floor
+    )
 
 
 def _lock_on(guess: Estimate, frame: FramePyramid, level: int, effort: Effort) -> _Round | None:
@@ -181,22 +183,10 @@ def _patch_count(estimate: Estimate, finest: bool, effort: Effort) -> int:
 def _adopt(estimate: Estimate, result: _Round) -> Estimate:
     step, information, covariance = result.solution
     model, evidence = estimate.model.stepped(step), max(result.evidence, estimate.evidence)
-    seen = visibility(model, covariance)
-    return Estimate(
-        estimate.template,
-        model,
-        information,
-        covariance,
-        result.blur,
-        seen,
-        estimate.belief,
-        result.patches,
-        result.level,
-        evidence,
-        result.share,
-        result.misfit * TOLERANCE * 2**result.level,
-        estimate.smear,
-    )
+    seen, misfit = visibility(model, covariance), result.misfit * TOLERANCE * 2**result.level
+    known = model, information, covariance, result.blur, seen, estimate.belief
+    measured = result.patches, result.level, evidence, result.share, misfit
+    return Estimate(estimate.template, *known, *measured, estimate.smear, estimate.floor)
 
 
 def _large_enough(estimate: Estimate) -> bool:

@@ -36,6 +36,8 @@ LOOK_INTERVAL = 5  # frames between looks at a target that moves
 CONFLICT = 25.0  # squared standard deviations that a zoom, or a lens that is not perfect, must show
 MAX_CHANGE = 0.04  # of the focal length in one frame
 MAX_VIEWS = 200
+OUTLIER = 3.0  # spreads by which a view may differ from what is known
+ROUGHNESS_KEPT, MAX_ROUGHNESS = 0.95, 20.0  # from one look to the next, of a factor on VIEW_ERROR
 
 Views = dict[tuple[Target, tuple[int, ...]], np.ndarray]
 _KEPT = [STRETCH, MOTIONS, MOTIONS + 1, MOTIONS + 2]
@@ -55,7 +57,7 @@ class Calibrator:
         self._optics, self._focal_error = self._expected, 0.0 if given else focal_spread
         self._views: Views = {}
         self._last: Model | None = None
-        self._waited = 0
+        self._waited, self._roughness = 0, 0.0
 
     def camera_for(self, size: Size) -> Camera:
         """For frames of this size. Cameras keep their long side's field of view across modes, and when they turn."""
@@ -132,13 +134,12 @@ class Calibrator:
         origin = model.placement[:, 3]
         angles = np.append(origin @ model.placement[:, :2] / np.linalg.norm(origin), origin[:2] / origin[2] / 2)
         key = estimate.target, tuple(np.rint(angles / VIEW_STEP).astype(int).tolist())
+        optics, _, alone = self._solve({key: system})
+        if not (np.abs(np.array([optics, optics_of(model.lens)]) - self._optics) < OUTLIER * self._spread + 1e-3).all():
+            return  # its fit has gone astray
         before = self._views.copy()
         self._views.pop(key, None)
-        if (
-            before
-            and self._solve(before, system, estimate.target)[2] - self._solve(before)[2] - self._solve({key: system})[2]
-            > CONFLICT
-        ):
+        if before and self._solve(before, system, estimate.target)[2] - self._solve(before)[2] - alone > CONFLICT:
             self._views = {view: each / 10 for view, each in self._views.items()}
         self._views = dict([*self._views.items(), (key, system)][-MAX_VIEWS:])
         optics, covariance, _ = self._solve(self._views)
@@ -171,8 +172,10 @@ class Calibrator:
             fit.evidence / max(1, fit.cost / (2 * len(estimate.patches.points))) + prior(fit.model, belief), _KEPT
         )
         system[:, -1] += system[:, :-1] @ (coordinates(fit.model)[_KEPT] - (0, *self._expected))
-        # What no model of ours fits, such as a crumpled sheet, would mislead by as much as it misses.
-        errors = VIEW_ERROR * (1 + (fit.misfit * 2**estimate.level / MAX_MISFIT) ** 2 + unevenness / UNEVENNESS / 20)
+        # What no model of ours fits, such as a wavy sheet, misleads by as much as it misses, and goes on doing so.
+        roughness = (fit.misfit * 2**estimate.level / MAX_MISFIT) ** 2 + unevenness / UNEVENNESS / 20
+        self._roughness = max(min(roughness, MAX_ROUGHNESS), ROUGHNESS_KEPT * self._roughness)
+        errors = VIEW_ERROR * (1 + max(roughness, self._roughness))
         return np.linalg.solve(np.eye(len(_KEPT)) + system[:, :-1] * errors**2, system), fit.model
 
     def _solve(

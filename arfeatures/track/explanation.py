@@ -69,7 +69,7 @@ def explain(
 ) -> Explanation:
     if name is not None and name not in recognizer.targets:
         raise ArFeaturesError(f"there is no target named {name!r}")
-    attempts = _contested(list(search.attempts(recognizer, frame, camera, still=True)), frame)
+    attempts = _contested(search.in_still(recognizer, frame, camera), frame)
     if name is not None:
         target = recognizer.targets[name]
         attempts, recognizer = (

@@ -51,7 +51,13 @@ class Follower:
         for focused in self._focuses():
             for guess in self.motion.predictions(last, time - self.time, shutter.readout):
                 focus = self._focus(guess.model) if focused else EVERYWHERE
-                if not (found := register(guess, frame, Effort(followed, budget, focus))):
+                if not (
+                    found := register(
+                        guess._replace(floor=last.floor) if last.floor else guess,
+                        frame,
+                        Effort(followed, budget, focus),
+                    )
+                ):
                     continue
                 same = followed and _same_shape(guess.model, found.model)
                 if self._needs_review(found):
@@ -94,7 +100,11 @@ class Follower:
         due = self._review_age >= VERDICT_LIFE
         doubtful = misses(estimate) and (due or estimate.misfit > self._reviewed / KEPT_SHARE)
         slipped = estimate.share < min(HELD_SHARE * self.candidate.estimate.share, CLEAR_MAJORITY)
-        return doubtful or slipped or (due and (len(estimate.model.bend) > 0 or estimate.share < CLEAR_MAJORITY))
+        return (
+            doubtful
+            or slipped
+            or (due and (len(estimate.model.bend) + estimate.floor > 0 or estimate.share < CLEAR_MAJORITY))
+        )
 
     def _verdict(self, estimate: Estimate, frame: FramePyramid, followed: bool) -> Verdict:
         """The last one holds for a while, as long as the patches agree as they did."""

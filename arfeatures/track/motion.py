@@ -24,6 +24,7 @@ MAX_EXTRAPOLATION = 4.0  # times the last interval
 MEMORY = 0.85  # of the recent past, that is kept from one frame to the next
 FAST = 4.0  # pixels a frame, from which motion blurs and skews enough to matter
 BEND_CHANGE = 0.1  # of a sheet's curvature from one frame to the next
+BEND_KEPT = 0.5  # of it, that is expected to stay: a part that no patch holds must flatten, and not curl away
 SKEW_SHAPE = np.array([1, 0.1, 0.5, 1, 0.4, 0.5])  # how an error in velocity divides among a skew's entries
 
 
@@ -138,9 +139,9 @@ def _hypothesis(
             ]
         )
     strain = last.belief.deviation[MOTIONS - 1] if last.belief and model.spatial else FREE
-    return hypothesis(
-        last.template, model, covariance, blur, believe(model, strain, bend=BEND_CHANGE, skew=skew_error * SKEW_SHAPE)
-    )
+    belief = believe(model, strain, bend=BEND_CHANGE, skew=skew_error * SKEW_SHAPE)
+    belief.mean[model.parts[1]] *= BEND_KEPT
+    return hypothesis(last.template, model, covariance, blur, belief)
 
 
 def _unskewed(model: Model) -> Model:

@@ -7,6 +7,7 @@ import math
 import threading
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
+from typing import NamedTuple
 
 import cv2
 
@@ -15,17 +16,19 @@ from arfeatures.detect.layout import MAX_SIDE
 from arfeatures.geometry.camera import Camera
 from arfeatures.register.frame import FramePyramid
 from arfeatures.track.recognizer import Attempt, Keypoints, Recognizer
-from arfeatures.verify.verdict import Candidate
+from arfeatures.verify.verdict import UNRECOGNISED, Candidate
 from arfeatures.workers import Workers
 
-FEATURES = 1200
-STILL_PATIENCE = 10  # hypotheses that fail, before the weak ones are left untried
-VIDEO_PATIENCE = 4  # the next frame gives another chance
-ROOM, MAX_ROOMS = (
-    600_000,
-    3,
-)  # pixels of a still for each target that it may show; each gets those features and patience
-MAX_FEATURES = MAX_ROOMS * FEATURES
+
+class Depth(NamedTuple):
+    features: int
+    patience: int  # hypotheses that fail, before the weak ones are left untried
+    expected: int = 1  # targets; once they are found, little patience is left
+
+
+GLANCE, THOROUGH = Depth(1200, 4), Depth(3600, 14)  # a tiny target's few features are among the faint ones
+STILL_PATIENCE = 10
+ROOM = 600_000  # pixels of a still for each target that it may show
 MAX_PIXELS = 2_500_000  # a larger frame is halved for detection, though not for registration
 
 
@@ -33,7 +36,7 @@ class Search:
     def __init__(self, detector: Detector) -> None:
         self._detector, self._home = detector, threading.current_thread()
         # A host's context is current in the host's thread alone, so `Tracker.submit` needs a detector of its own.
-        self._detached = functools.cache(lambda: Detector("auto", MAX_FEATURES))
+        self._detached = functools.cache(lambda: Detector("auto", THOROUGH.features))
         self._thread = Workers("arfeatures-search")
 
     def attempts(
@@ -42,15 +45,25 @@ class Search:
         frame: FramePyramid,
         camera: Camera,
         known: Sequence[Candidate] = (),
-        still: bool = False,
+        depth: Depth = GLANCE,
     ) -> Iterable[Attempt]:
         if not recognizer.targets:
             return ()
-        rooms = max(min(math.prod(frame.size) // ROOM, len(recognizer.targets), MAX_ROOMS), 1) if still else 1
-        keypoints = self._keypoints(frame, camera, rooms * FEATURES)
-        return recognizer.attempts(
-            keypoints, frame, camera, known, rooms * STILL_PATIENCE if still else VIDEO_PATIENCE, rooms
+        keypoints = self._keypoints(frame, camera, depth.features)
+        return recognizer.attempts(keypoints, frame, camera, known, depth.patience, depth.expected)
+
+    def in_still(self, recognizer: Recognizer, frame: FramePyramid, camera: Camera) -> list[Attempt]:
+        """There is no next frame, so if nothing is made out it looks again, thoroughly."""
+        rooms = max(
+            min(math.prod(frame.size) // ROOM, len(recognizer.targets), THOROUGH.features // GLANCE.features), 1
         )
+        depth = Depth(rooms * GLANCE.features, rooms * STILL_PATIENCE, rooms)
+        attempts = list(self.attempts(recognizer, frame, camera, (), depth))
+        if depth.features < THOROUGH.features and all(
+            each.candidate.verdict.reason in UNRECOGNISED for each in attempts
+        ):
+            attempts += self.attempts(recognizer, frame, camera, (), THOROUGH)
+        return attempts
 
     def in_background(
         self, recognizer: Recognizer, frame: FramePyramid, camera: Camera, known: Sequence[Candidate]

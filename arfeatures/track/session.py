@@ -10,7 +10,7 @@ from arfeatures.geometry.camera import Camera
 from arfeatures.register.frame import FramePyramid
 from arfeatures.track.follower import Follower
 from arfeatures.track.recognizer import Recognizer
-from arfeatures.track.search import Search, found_in
+from arfeatures.track.search import GLANCE, THOROUGH, Search, found_in
 from arfeatures.track.shutter import Shutter
 from arfeatures.verify.rivalry import outdone
 from arfeatures.verify.verdict import Candidate
@@ -18,6 +18,7 @@ from arfeatures.verify.verdict import Candidate
 SEARCH_PERIOD = 0.3  # seconds between searches for more targets, while others are followed
 COPY_SEARCH_PERIOD = 0.6  # seconds, when every target is already followed and only copies could turn up
 SEARCH_FRAMES = 2  # a background search is collected this many frames later: so results never depend on timing
+THOROUGH_PERIOD = 16  # frames between thorough searches while nothing is in view; at first they come sooner
 LOST_MEMORY = 0.5  # seconds during which a lost target is sought where it was
 MAX_SLIP = 2.0  # target units between a lost target and one found in the same frame that takes its id
 PATCH_BUDGET = 400  # fine patches in a frame, which the followed targets share
@@ -33,7 +34,7 @@ class Session:
         self._shutter = Shutter()
         self.followed: list[Follower] = []
         self._lost: list[Follower] = []
-        self._searched_at = -math.inf
+        self._searched_at, self._empty_frames = -math.inf, 0
         self._pending: Future[list[Candidate]] | None = None
         self._pending_time, self._frames_to_wait = 0.0, 0
 
@@ -49,7 +50,12 @@ class Session:
             if not (owner and new.estimate.share < SUDDEN_DROP * owner.candidate.estimate.share)
         ]
         if not known:  # there is nothing else to hold up
-            held += [(None, found) for found in found_in(self._search.attempts(recognizer, frame, camera))]
+            depth = (
+                THOROUGH
+                if self._empty_frames.bit_count() == 1 or self._empty_frames % THOROUGH_PERIOD == THOROUGH_PERIOD // 2
+                else GLANCE
+            )
+            held += [(None, found) for found in found_in(self._search.attempts(recognizer, frame, camera, (), depth))]
             self._searched_at = time
         elif self._pending is None and (
             len(known) < max(len(held), len(before)) or self._search_due(recognizer, known, time)
@@ -58,6 +64,7 @@ class Session:
             self._searched_at, self._pending_time, self._frames_to_wait = time, time, SEARCH_FRAMES
 
         self.followed = self._assign(_winners(held, frame), before, time)
+        self._empty_frames = 0 if self.followed else self._empty_frames + 1
         if self.followed:
             self._shutter.learn(
                 self.followed[0].candidate.estimate, self.followed[0].motion, self.followed[0].filter.is_rigid, camera

@@ -30,7 +30,7 @@ from arfeatures.track.explanation import Explanation, explain
 from arfeatures.track.filter import Filter
 from arfeatures.track.mailbox import Mailbox
 from arfeatures.track.recognizer import Recognizer
-from arfeatures.track.search import MAX_FEATURES, Search, found_in
+from arfeatures.track.search import THOROUGH, Search, found_in
 from arfeatures.track.session import Session
 from arfeatures.track.track import Track, make_track
 from arfeatures.verify.rivalry import outdone
@@ -66,7 +66,7 @@ class Tracker(Closing):
         self.on_found, self.on_lost = on_found, on_lost
         self._recognizer = Recognizer(_as_set(targets))
         self._given, self.mirrored = camera, bool(mirrored)
-        self._detector = Detector(backend, MAX_FEATURES, ctx=ctx, color=color, bottom_up=bottom_up)
+        self._detector = Detector(backend, THOROUGH.features, ctx=ctx, color=color, bottom_up=bottom_up)
         self.backend = self._detector.backend
         self._search, self._mailbox = Search(self._detector), Mailbox[list[Track]]()
         self._lock, self._identities = threading.RLock(), itertools.count(1)
@@ -95,7 +95,7 @@ class Tracker(Closing):
     def locate(self, image: FrameLike) -> list[Track]:
         """The targets in one still, best first. It neither uses nor changes what `process` follows."""
         frame, calibrator = self._still(image)
-        found = found_in(self._search.attempts(self._recognizer, frame, calibrator.camera_for(frame.size), still=True))
+        found = found_in(self._search.in_still(self._recognizer, frame, calibrator.camera_for(frame.size)))
         losers = outdone(found, frame)
         found = sorted(
             (each for index, each in enumerate(found) if index not in losers), key=lambda each: -each.confidence
