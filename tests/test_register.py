@@ -79,7 +79,7 @@ def test_a_sheet_bent_along_one_direction_is_an_arc_that_does_not_stretch(rng):
 def test_an_exact_homography_gives_its_pose_back(rng):
     pose = random_model("pose", rng)
     homography = pose.placed(pose.axes, spatial=False).placement
-    best = min(fit_poses(homography, np.eye(MOTIONS) * 1e9, homography, 0.0), key=lambda fit: fit.misfit)
+    best = min(fit_poses(homography, np.eye(MOTIONS) * 1e9), key=lambda fit: fit.misfit)
     np.testing.assert_allclose(best.placement, pose.placement, atol=1e-4 * pose.placement[2, 3])
     assert np.linalg.norm(cv2.Rodrigues(best.placement[:, :3] @ pose.placement[:, :3].T)[0]) < 1e-4
 

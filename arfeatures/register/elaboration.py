@@ -61,8 +61,9 @@ def _on_suitable_level(estimate: Estimate, frame: FramePyramid) -> Estimate:
     return estimate
 
 
-def misses(estimate: Estimate) -> bool:
-    return estimate.misfit > _allowed(estimate)
+def misses(estimate: Estimate, share: float = 1.0) -> bool:
+    """By more than that share of what is allowed."""
+    return estimate.misfit > share * _allowed(estimate)
 
 
 def _allowed(estimate: Estimate) -> float:

@@ -26,23 +26,28 @@ class PoseFit(NamedTuple):
     misfit: float  # that step's squared length, in standard deviations
     information: np.ndarray  # about a step's rigid motions
     turn: float  # squared radians from the expected axes
+    side: float  # 1 or -1
 
 
-def fit_poses(placement: np.ndarray, information: np.ndarray, expected: np.ndarray, steadiness: float) -> list[PoseFit]:
-    """`placement` is a homography's. The axes stay near `expected`'s, with the information `steadiness` per radian."""
-    fits = []
-    for side in (1.0, -1.0):
-        pose, step, known = np.empty((3, 4)), np.empty(MOTIONS), np.empty((RIGID, RIGID))
-        misfit, turn = _fit(placement, information, expected, steadiness, side, pose, step, known)
-        fits.append(PoseFit(pose, step, misfit, known, turn))
-    return fits
+def fit_poses(placement: np.ndarray, information: np.ndarray) -> list[PoseFit]:
+    """`placement` is a homography's."""
+    return [fit_pose(placement, information, placement, 0.0, side) for side in (1.0, -1.0)]
+
+
+def fit_pose(
+    placement: np.ndarray, information: np.ndarray, expected: np.ndarray, steadiness: float, side: float
+) -> PoseFit:
+    """The one on that side. Its axes stay near `expected`'s, with the information `steadiness` per radian."""
+    pose, step, known = np.empty((3, 4)), np.empty(MOTIONS), np.empty((RIGID, RIGID))
+    misfit, turn = _fit(placement, information, expected, steadiness, side, pose, step, known)
+    return PoseFit(pose, step, misfit, known, turn, side)
 
 
 def facing_pose(model: Model) -> Model:
     """One of the two spatial models that a placement's affine part allows, whatever its perspective says."""
     affine = np.diag([1, 1, 1, 0, 0, 1, 1, 1]) / EPSILON
     homography = model.placed(model.axes, spatial=False).placement
-    return model._replace(placement=fit_poses(homography, affine, homography, 0.0)[0].placement, spatial=True)
+    return model._replace(placement=fit_pose(homography, affine, homography, 0.0, 1.0).placement, spatial=True)
 
 
 def reflected(model: Model, pivot: np.ndarray | tuple[float, ...] = (0, 0, 0)) -> Model:

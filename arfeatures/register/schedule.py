@@ -160,7 +160,9 @@ def _round(estimate: Estimate, frame: FramePyramid, index: int, finest: bool, ef
     # If too few patches are within reach, the guess is taken to be better than it claims.
     for optimism in (1, 3, 9, 27):
         covariance = estimate.covariance / optimism if optimism > 1 else estimate.covariance
-        points, jacobians, unreached = select(model, covariance, anchors, level, count, effort.focus)
+        points, jacobians, unreached = select(
+            model, covariance, estimate.seen.windows, anchors, level, count, effort.focus
+        )
         if len(points) >= model.dof or not unreached:
             break
     blur, wanted = on_level(estimate.blur, index), max(len(points) + unreached, 1)

@@ -28,10 +28,10 @@ class Selection(NamedTuple):
 
 
 def select(
-    model: Model, covariance: np.ndarray, anchors: np.ndarray, level: Level, count: int, focus: Box
+    model: Model, covariance: np.ndarray, windows: np.ndarray, anchors: np.ndarray, level: Level, count: int, focus: Box
 ) -> Selection:
     points, jacobians = np.empty(count, POINT), np.empty((count, 2, len(covariance)))
-    chosen, unreached = _select(model, covariance, anchors, level, focus, points, jacobians)
+    chosen, unreached = _select(model, covariance, windows, anchors, level, focus, points, jacobians)
     return Selection(points[:chosen], jacobians[:chosen], unreached)
 
 
@@ -39,6 +39,7 @@ def select(
 def _select(
     model: Model,
     covariance: np.ndarray,
+    windows: np.ndarray,
     anchors: np.ndarray,
     level: Level,
     focus: Box,
@@ -53,20 +54,33 @@ def _select(
             break
         point, jacobian = points[chosen], jacobians[chosen]
         point["face"], point["u"], point["v"] = int(anchors[anchor, 0]), anchors[anchor, 1], anchors[anchor, 2]
+        window = windows[point["face"]]
+        if not (
+            window["pixels"]
+            and window["u0"] <= point["u"] <= window["u1"]
+            and window["v0"] <= point["v"] <= window["v1"]
+        ):
+            continue
         place(model, point)
         if not (focus[0] <= point["x"] <= focus[2] and focus[1] <= point["y"] <= focus[3]):
             continue
-        if not (within(level, point, 0.0) and fit_patch(model, level, point, jacobian)):
+        if not (
+            within(level, point, 0.0) and not taken[_cell(level, point)] and fit_patch(model, level, point, jacobian)
+        ):
             continue
-        row, column = int((point["y"] - level.top) / level.step), int((point["x"] - level.left) / level.step)
-        if not taken[row // SPACING, column // SPACING]:
-            taken[row // SPACING, column // SPACING] = 1
+        if not taken[_cell(level, point)]:
+            taken[_cell(level, point)] = 1
             point["error"] = standard_error(jacobian, covariance)
             if REACH_SIGMAS * point["error"] <= REACH * level.step:
                 chosen += 1
             else:
                 unreached += chosen + unreached < len(points)
     return chosen, unreached
+
+
+@helper
+def _cell(level: Level, point: np.void) -> tuple[int, int]:
+    return int((point["y"] - level.top) / level.step) // SPACING, int((point["x"] - level.left) / level.step) // SPACING
 
 
 @helper

@@ -18,7 +18,7 @@ from arfeatures.geometry.lens import optics_of
 from arfeatures.geometry.linalg import marginal
 from arfeatures.geometry.surfaces import BEND_SIZE
 from arfeatures.images import Size
-from arfeatures.register.elaboration import LENS_SPREAD, MAX_MISFIT
+from arfeatures.register.elaboration import LENS_SPREAD, MAX_MISFIT, misses
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.model import MOTIONS, STRETCH, Model
 from arfeatures.register.planar import fit_poses
@@ -118,7 +118,7 @@ class Calibrator:
         model = estimate.model
         if model.optics:
             return True
-        if self._given and not self._optics[1:].any() and estimate.misfit < MAX_MISFIT / 2:
+        if self._given and not self._optics[1:].any() and not misses(estimate, 0.5):
             return False
         if self._last is None:
             return True
@@ -157,7 +157,7 @@ class Calibrator:
         model, flat = estimate.model, estimate.target.is_flat
         if not model.spatial:
             pose = min(
-                fit_poses(model.placement, estimate.information[:MOTIONS, :MOTIONS].copy(), model.placement, 0.0),
+                fit_poses(model.placement, estimate.information[:MOTIONS, :MOTIONS].copy()),
                 key=lambda fit: fit.misfit,
             )
             model = model.placed(pose.placement[:, [0, 1, 3]] if pose.misfit < CONFLICT else model.axes, spatial=True)

@@ -11,12 +11,13 @@ import numpy as np
 from arfeatures.geometry.linalg import inverse
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.model import MOTIONS, Model
-from arfeatures.register.planar import RIGID, PoseFit, fit_poses
+from arfeatures.register.planar import RIGID, PoseFit, fit_pose, fit_poses
 
 MEMORY = 1.0  # seconds over which a still target is averaged
 MOTION = 36.0  # squared standard deviations of change, over eight unknowns, at which half of it is taken as motion
 TURN_RATE = math.radians(100)  # per second: what a pose is expected to turn by, where the picture says little
 FLIP_EVIDENCE = 16.0  # squared standard deviations that the other pose must gain, over frames, before it takes over
+GOOD_MISFIT = 4.0  # squared standard deviations, within which the other pose is not worth fitting
 CAMERA_MISFIT = 25.0  # squared standard deviations at which the camera model is half believed
 
 
@@ -37,7 +38,7 @@ class Filter:
         self._averaged = 0.0  # frames
         self.pose: np.ndarray | None = None  #: the last one's placement
         self.is_rigid = False  #: whether a pose alone explained the last estimate
-        self._doubt = 0.0
+        self._doubt, self._side = 0.0, 1.0
 
     def update(self, estimate: Estimate, elapsed: float) -> Steady:
         model = self._smooth(estimate, elapsed)
@@ -74,16 +75,15 @@ class Filter:
         return model
 
     def _choose_pose(self, model: Model, information: np.ndarray, elapsed: float) -> PoseFit:
-        if self.pose is None:
-            chosen = min(fit_poses(model.placement, information, model.placement, 0.0), key=lambda fit: fit.misfit)
-        else:
-            fits = fit_poses(model.placement, information, self.pose, (TURN_RATE * elapsed) ** -2)
-            chosen, other = sorted(fits, key=lambda fit: fit.turn)
-            self._doubt = max(0.0, self._doubt + chosen.misfit - other.misfit - 1)
-            if self._doubt > FLIP_EVIDENCE:
-                self.pose, self._doubt = None, 0.0
-                return self._choose_pose(model, information, elapsed)
-        self.pose = chosen.placement
+        if self.pose is not None:
+            steady = model.placement, information, self.pose, (TURN_RATE * elapsed) ** -2
+            chosen = fit_pose(*steady, self._side)
+            if self._doubt or chosen.misfit > GOOD_MISFIT or chosen.turn * steady[-1] > 1:
+                chosen, other = sorted([chosen, fit_pose(*steady, -self._side)], key=lambda fit: fit.turn)
+                self._doubt = max(0.0, self._doubt + chosen.misfit - other.misfit - 1)
+        if self.pose is None or self._doubt > FLIP_EVIDENCE:
+            chosen, self._doubt = min(fit_poses(model.placement, information), key=lambda fit: fit.misfit), 0.0
+        self.pose, self._side = chosen.placement, chosen.side
         return chosen
 
 

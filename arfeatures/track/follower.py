@@ -21,11 +21,13 @@ from arfeatures.register.solver import CLEAR_MAJORITY
 from arfeatures.track.filter import Filter
 from arfeatures.track.motion import SURPRISE, Motion
 from arfeatures.track.shutter import Shutter
+from arfeatures.verify.residuals import grid
 from arfeatures.verify.verdict import Candidate, Reason, Verdict, is_plausible, verify
 
 MAX_WARP = 0.2  # relative change of shape from the prediction; beyond it, having been followed proves nothing
 KEPT_SHARE = 0.75  # of the last frame's agreement; with less, a wider search may do better
-HELD_SHARE = 0.88  # of the best agreement since the last verdict; with less, the print may have been swapped
+SLIP = 0.12  # of the patches: if more stop agreeing, the print may have been swapped
+HELD_EVIDENCE = 0.6  # of the best since the last verdict; likewise
 MOSTLY_COVERED = 0.3  # share of patches agreeing, below which few of them fall where they can help
 VERDICT_LIFE = 10  # frames; three times as many while most of the target matches
 
@@ -59,6 +61,8 @@ class Follower:
                     )
                 ):
                     continue
+                if focused:  # its share is of the focus, and must be of the whole
+                    found = found._replace(share=found.share * _share_within(found, focus))
                 same = followed and _same_shape(guess.model, found.model)
                 if self._needs_review(found):
                     found = simplest(found if focused else spread(found, frame), frame, camera)
@@ -99,7 +103,7 @@ class Follower:
         """Whether a wider search or another model may now suit it better."""
         due = self._review_age >= VERDICT_LIFE
         doubtful = misses(estimate) and (due or estimate.misfit > self._reviewed / KEPT_SHARE)
-        slipped = estimate.share < min(HELD_SHARE * self.candidate.estimate.share, CLEAR_MAJORITY)
+        slipped = estimate.share < min(self.candidate.estimate.share - SLIP, CLEAR_MAJORITY)
         return (
             doubtful
             or slipped
@@ -109,7 +113,9 @@ class Follower:
     def _verdict(self, estimate: Estimate, frame: FramePyramid, followed: bool) -> Verdict:
         """The last one holds for a while, as long as the patches agree as they did."""
         (share, evidence), last = self._best, self.candidate.estimate
-        held = estimate.share >= HELD_SHARE * share and estimate.evidence >= HELD_SHARE**3 * evidence
+        held = estimate.share >= share - SLIP and (
+            estimate.share > KEPT_SHARE or estimate.evidence >= HELD_EVIDENCE * evidence
+        )
         life = VERDICT_LIFE * (3 if estimate.share > KEPT_SHARE else 1)
         if (
             followed
@@ -117,10 +123,12 @@ class Follower:
             and self.id
             and self._verdict_age < life
             and not self.target.strict
-            and is_plausible(estimate)
+            and is_plausible(estimate, followed)
         ):
             return Verdict(Reason.FOUND, self.candidate.verdict.odds)
-        verdict = verify(estimate, frame, followed, gradual=followed and estimate.share >= HELD_SHARE * last.share)
+        # What already lay on it may move on by more.
+        gradual = estimate.share >= last.share - SLIP * (1 if last.share > CLEAR_MAJORITY else 2)
+        verdict = verify(estimate, frame, followed, gradual=followed and gradual)
         logger.debug("%r, as track %d: %s", self.target.name, self.id, verdict.reason.value)
         return verdict
 
@@ -133,6 +141,12 @@ class Follower:
         project(model, points := last.agreeing)
         x, y, margin = points["x"], points["y"], SURPRISE * last.seen.scale  # by which a cover may draw back
         return x.min() - margin, y.min() - margin, x.max() + margin, y.max() + margin
+
+
+def _share_within(estimate: Estimate, box: Box) -> float:
+    project(estimate.model, points := grid(estimate.seen)[0].ravel())
+    x, y = points["x"], points["y"]
+    return float(np.mean((x > box[0]) & (y > box[1]) & (x < box[2]) & (y < box[3])))
 
 
 def _same_shape(predicted: Model, found: Model) -> bool:

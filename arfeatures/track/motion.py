@@ -7,14 +7,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from arfeatures.geometry.linalg import inverse
+from arfeatures.geometry.linalg import gauss_jordan, inverse
+from arfeatures.native import jit
 from arfeatures.register.blur import SHARP
 from arfeatures.register.close_up import close_up
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.model import GLOBAL_SHUTTER, MOTIONS, Model
 from arfeatures.register.patches import NO_SMEAR, Blur, Smear
 from arfeatures.register.priors import FREE, believe, looseness
-from arfeatures.register.projection import pixels, project
+from arfeatures.register.projection import POINT, place, project
 from arfeatures.register.schedule import hypothesis
 
 MIN_MISS = 0.25  # pixels of error always allowed for in a prediction
@@ -23,6 +24,8 @@ SURPRISE, MAX_SURPRISE = 0.12, 24.0  # target units, and pixels, of error allowe
 MAX_EXTRAPOLATION = 4.0  # times the last interval
 MEMORY = 0.85  # of the recent past, that is kept from one frame to the next
 FAST = 4.0  # pixels a frame, from which motion blurs and skews enough to matter
+SHORT_EXPOSURE = 0.15  # frames; the blur of a shorter one is only measured, not predicted
+FLOW_POINTS = 12
 BEND_CHANGE = 0.1  # of a sheet's curvature from one frame to the next
 BEND_KEPT = 0.5  # of it, that is expected to stay: a part that no patch holds must flatten, and not curl away
 SKEW_SHAPE = np.array([1, 0.1, 0.5, 1, 0.4, 0.5])  # how an error in velocity divides among a skew's entries
@@ -41,7 +44,7 @@ class Motion:
         self._steps = np.zeros((2, MOTIONS))  # the last and the one before
         self._weights, self._sums = (1.0, 0.0), np.zeros((3, 3))  # of the products of three steps in a row
         self._miss = math.inf  # pixels
-        self._streaks = np.array([0.0, 1e-9])  # running sums whose ratio is the exposure squared
+        self._streaks = 0.0, 1e-9  # running sums whose ratio is the exposure squared
 
     def update(self, last: Estimate, new: Estimate, interval: float) -> None:
         before, after = _unskewed(last.model), _unskewed(new.model)
@@ -49,22 +52,22 @@ class Motion:
             self._steps, self._miss, self.interval = np.zeros((2, after.dof - after.optics)), math.inf, interval
             return
         steps = np.empty((3, after.dof))
-        steps[0], steps[1:] = (
-            before.step_to(after),
-            self._steps * min(interval / self.interval, MAX_EXTRAPOLATION) if self._steps.shape[1] == after.dof else 0,
-        )
+        steps[0], stretch = before.step_to(after), min(interval / self.interval, MAX_EXTRAPOLATION)
+        steps[1:] = self._steps * stretch if self._steps.shape[1] == after.dof else 0
         step, missed = steps[0], np.dot((-1, *self._weights), steps)
         self._miss = new.seen.scale * (
             _travel(new, missed) if after.spatial or close_up(after) else math.sqrt(missed.dot(missed))
         )
         self._steps, self.interval = steps[:2], interval
         self._fit_weights(steps[:, :2], (MIN_MISS / new.seen.scale) ** 2)
-        fast = new.seen.scale * math.hypot(step[0], step[1], step[5]) > FAST
-        self.flows = _flow(new, before) / interval if fast else None, self.flows[0]
-        if (flow := self.flows[0]) is not None:
-            (dx, dy), (xx, xy, yy) = flow.dot(_middle(new)).tolist(), new.blur
+        flow = None
+        if new.seen.scale * math.hypot(step[0], step[1], step[5]) > FAST:
+            assert new.patches
+            _fit_flow(before, after, *new.patches[:2], interval, flow := np.empty((2, 3)))
+            (dx, dy), (xx, xy, yy), (pull, weight) = flow.dot(_middle(new)).tolist(), new.blur, self._streaks
             along_less_across = (xx - yy) * (dx * dx - dy * dy) + 4 * xy * dx * dy
-            self._streaks = MEMORY * self._streaks + (12 * along_less_across, (dx * dx + dy * dy) ** 2)
+            self._streaks = MEMORY * pull + 12 * along_less_across, MEMORY * weight + (dx * dx + dy * dy) ** 2
+        self.flows = flow, self.flows[0]
 
     def _fit_weights(self, shifts: np.ndarray, noise: float) -> None:
         """Least squares, held to constant velocity by the noise and by a little of the motion itself."""
@@ -81,12 +84,14 @@ class Motion:
         predicted = model.stepped(step) if len(step) == model.dof else model
         surprise = min(SURPRISE, MAX_SURPRISE / last.seen.scale)
         usual = (MIN_MISS + MISS_MARGIN * self._miss) * max(1, ratio) / last.seen.scale
-        flow, doubt = self._next_flow(last)
-        blur, smear = self._blur(last, flow)
-        if usual < surprise / 2:
-            yield _hypothesis(last, predicted, usual, blur, flow, doubt, readout)._replace(smear=smear)
-        elif flow is not None:
-            yield _hypothesis(last, predicted, surprise, blur, flow, doubt, readout)._replace(smear=smear)
+        exposure = min(math.sqrt(max(self._streaks[0], 0) / self._streaks[1]), self.interval)
+        flow, doubt = self._next_flow(last) if readout or exposure > SHORT_EXPOSURE * self.interval else (None, 0.0)
+        blur, smear = (last.blur, NO_SMEAR) if flow is None else _blur(last, flow * exposure, flow * self.interval)
+        if usual < surprise / 2 or flow is not None:
+            guess = _hypothesis(
+                last, predicted, usual if usual < surprise / 2 else surprise, blur, flow, doubt, readout
+            )
+            yield guess if flow is None else guess._replace(smear=smear)
         yield _hypothesis(last, predicted, surprise, SHARP, flow, doubt, readout)
         if np.abs(step).max() > surprise / 2:
             yield _hypothesis(last, model, surprise, SHARP, None, doubt, readout)  # it may have stopped dead
@@ -99,21 +104,18 @@ class Motion:
         first, second = self._weights
         coming = first * latest + second * (latest if earlier is None else earlier)
         flow, middle = (coming + first * coming + second * latest) / 2, _middle(last)
-        return flow, math.hypot(*(flow - latest).dot(middle)) / 2 + min(
-            self._miss, 2 * MAX_SURPRISE
-        ) / self.interval + 0.1 * math.hypot(*flow.dot(middle))
+        change, speed = math.hypot(*(flow - latest).dot(middle)), math.hypot(*flow.dot(middle))
+        return flow, change / 2 + min(self._miss, 2 * MAX_SURPRISE) / self.interval + 0.1 * speed
 
-    def _blur(self, last: Estimate, flow: np.ndarray | None) -> tuple[Blur, Smear]:
-        if flow is None or self._streaks[0] <= 0:
-            return last.blur, NO_SMEAR
-        (xx, xy, yy), middle = last.blur, _middle(last)
-        streak = flow * min(math.sqrt(self._streaks[0] / self._streaks[1]), self.interval)
-        (dx, dy), rest = streak.dot(middle).tolist(), max((xx + yy) / 2 - math.hypot((xx - yy) / 2, xy), SHARP[0])
-        (x, y), blur = (
-            flow.dot(middle) * self.interval + middle[:2],
-            (rest + dx * dx / 12, dx * dy / 12, rest + dy * dy / 12),
-        )
-        return blur, Smear(float(x), float(y), dx, dy, *streak[:, :2].ravel().tolist())
+
+def _blur(last: Estimate, streak: np.ndarray, travel: np.ndarray) -> tuple[Blur, Smear]:
+    """From how far pixels move during the exposure, and until the next frame."""
+    (xx, xy, yy), middle = last.blur, _middle(last)
+    (dx, dy), (x, y) = streak.dot(middle).tolist(), (travel.dot(middle) + middle[:2]).tolist()
+    rest = max((xx + yy) / 2 - math.hypot((xx - yy) / 2, xy), SHARP[0])
+    return (rest + dx * dx / 12, dx * dy / 12, rest + dy * dy / 12), Smear(
+        x, y, dx, dy, *streak[:, :2].ravel().tolist()
+    )
 
 
 def skew_of(flow: np.ndarray, model: Model) -> np.ndarray:
@@ -155,15 +157,27 @@ def _middle(estimate: Estimate) -> np.ndarray:
 
 def _travel(estimate: Estimate, step: np.ndarray) -> float:
     """How far a step moves the patches, in units."""
-    moves = project(_unskewed(estimate.model), estimate.agreeing[:12]).dot(step).ravel()
+    moves = project(_unskewed(estimate.model), estimate.agreeing[:FLOW_POINTS]).dot(step).ravel()
     return math.sqrt(2 * moves.dot(moves) / max(len(moves), 1)) / estimate.seen.scale
 
 
-def _flow(new: Estimate, before: Model) -> np.ndarray:
-    """The affine map from a pixel to how far it has come."""
-    points = new.agreeing[:12]
-    project(before, points)
-    old = pixels(points)
-    project(_unskewed(new.model), points)
-    places = np.column_stack([points["x"], points["y"], np.ones(len(points))])
-    return inverse(places.T.dot(places) + np.diag([1, 1, 1e-9])).dot(places.T.dot(places[:, :2] - old)).T
+@jit
+def _fit_flow(
+    before: Model, after: Model, points: np.ndarray, observations: np.ndarray, interval: float, flow: np.ndarray
+) -> None:
+    """The affine map from a pixel to its velocity, by least squares over some patches that agree."""
+    point, system, count = np.empty(1, POINT)[0], np.empty((3, 5)), 0
+    for k in range(system.size):
+        system[k // 5, k % 5] = (1.0, 1.0, 1e-9)[k // 5] * (k // 5 == k % 5)
+    for i in range(len(points)):
+        if observations[i]["support"] > 0 and count < FLOW_POINTS:
+            point["face"], point["u"], point["v"], count = points[i]["face"], points[i]["u"], points[i]["v"], count + 1
+            place(before, point)
+            x, y = point["x"], point["y"]
+            place(after, point)
+            terms = point["x"], point["y"], 1.0, (point["x"] - x) / interval, (point["y"] - y) / interval
+            for k in range(system.size):
+                system[k // 5, k % 5] += terms[k // 5] * terms[k % 5]
+    gauss_jordan(system)
+    for k in range(flow.size):
+        flow[k // 3, k % 3] = system[k % 3, 3 + k // 3]

@@ -19,7 +19,7 @@ from arfeatures.verify.residuals import Cells, compare
 #: Logarithms of the odds that a new target must have: against nothing like it being there, and against another print.
 MIN_PRESENCE, MIN_IDENTITY = 2.5, -0.5
 FOLLOWED_ODDS = 3.0  # added to them, for having been there a frame ago
-MAX_ERROR = 3.0  # pixels of expected error over the part in view
+MAX_ERROR = 3.0  # pixels of expected error over the part in view; twice that while it is followed, and its pose helps
 MIN_IN_VIEW = 0.25  # of the target or of the frame; a sliver at the edge may be no more than a publisher's logo
 SURE = 0.7  # probability from which a cell has its label
 SMALL_AREA, HEAVY_BLUR = 4 * MIN_AREA, MAX_BLUR / 2  # from which they are given as the reason
@@ -74,7 +74,7 @@ class Candidate(NamedTuple):
 
 def verify(estimate: Estimate, frame: FramePyramid, followed: bool = False, gradual: bool = False) -> Verdict:
     """A `followed` target was there a frame ago. If the change since is `gradual`, it has not been swapped either."""
-    if not is_plausible(estimate):
+    if not is_plausible(estimate, followed):
         return Verdict(_weakness(estimate))
     cells = compare(estimate, frame)
     chances, (target, other, nothing) = infer(cells.cues, cells.seen, summarize(estimate))
@@ -97,11 +97,10 @@ def verify(estimate: Estimate, frame: FramePyramid, followed: bool = False, grad
     return Verdict(reason, odds, cells, labels)
 
 
-def is_plausible(estimate: Estimate) -> bool:
+def is_plausible(estimate: Estimate, followed: bool = False) -> bool:
     """Whether it is worth comparing cell by cell."""
-    return estimate.seen.error <= MAX_ERROR and (
-        estimate.evidence >= PROMISING_EVIDENCE or estimate.share >= POOR_SHARE
-    )
+    exact = estimate.seen.error <= MAX_ERROR * (1 + followed)
+    return exact and (estimate.evidence >= PROMISING_EVIDENCE or estimate.share >= POOR_SHARE)
 
 
 def summarize(estimate: Estimate) -> np.ndarray:
