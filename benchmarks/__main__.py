@@ -2,8 +2,10 @@ import click
 
 from benchmarks.accuracy import accuracy
 from benchmarks.catalogue import catalogue
+from benchmarks.deck import deck
 from benchmarks.descriptors import descriptors
 from benchmarks.field import calibration, field
+from benchmarks.index import index_
 from benchmarks.mural import mural
 from benchmarks.quality import quality
 from benchmarks.real import real
@@ -18,6 +20,8 @@ if __name__ == "__main__":
             accuracy,
             calibration,
             catalogue,
+            deck,
+            index_,
             descriptors,
             field,
             mural,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import cProfile
+import functools
 import pstats
 import time
 from collections import Counter
@@ -17,14 +18,17 @@ import moderngl
 import numpy as np
 
 import arfeatures as ar
-from arfeatures.detect import detector as pipeline
+from arfeatures import demo, images
 from arfeatures.gl.context import best_driver
-from arfeatures.gl.programs import Kernel
+from arfeatures.gl.programs import Draw
 from arfeatures.gl.surface import Surface
-from benchmarks.report import table, typical
-from benchmarks.speed import SIZES, textured
+from arfeatures.io.pictures import load
+from benchmarks import scenes
+from benchmarks.report import milliseconds, table, typical
+from benchmarks.speed import SIZES
 
-RUNS = 20
+RUNS = 9
+PHOTO_STEP = 15  # every so many of the photographs are used
 
 
 @contextlib.contextmanager
@@ -35,46 +39,40 @@ def _around(owner: object, name: str, wrap: Callable[..., Any]) -> Iterator[None
         yield
 
 
-def _stage_times(detector: ar.Detector, frame: np.ndarray) -> dict[str, float]:
-    def timer(name: str) -> Callable[..., Any]:
-        def timed(original: Callable[..., Any], *arguments: Any) -> Any:
-            start = time.perf_counter()
-            result = original(*arguments)
-            times.setdefault(name, []).append(1e3 * (time.perf_counter() - start))
-            return result
+def _timing(times: Counter, name: str) -> Callable[..., Any]:
+    def timed(original: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+        start = time.perf_counter()
+        result = original(*arguments, **named)
+        times[name] += 1e3 * (time.perf_counter() - start)
+        return result
 
-        return timed
+    return timed
 
-    times: dict[str, list[float]] = {}
-    passes = detector._passes
-    owners = {
-        "extrema": passes,
-        "select": pipeline,
-        "localize": passes,
-        "refine": pipeline.subpixel,
-        "patches": passes,
-        "describe": pipeline,
-    }
-    total = typical(lambda: detector.detect(frame))
+
+def _ratios(frames: list[np.ndarray], forms: list[str]) -> Iterator[dict[str, object]]:
+    """The systems take turns on each frame, since the machine's speed drifts."""
+    peers = {"SIFT": cv2.SIFT_create(1000), "ORB": cv2.ORB_create(1000)}
     with contextlib.ExitStack() as stack:
-        for name, owner in owners.items():
-            stack.enter_context(_around(owner, name, timer(name)))
-        for _ in range(RUNS):
-            detector.detect(frame)
-    medians = {name: float(np.median(values)) for name, values in times.items()}
-    downstream = sum(medians[name] for name in ("select", "refine", "describe"))
-    return medians | {"total": total, "after the backend, %": 100 * downstream / sum(medians.values())}
+        systems = {name: stack.enter_context(ar.Detector(name)).detect for name in ("cpu", "gl")}
+        systems |= {f"gl, {form}": stack.enter_context(ar.Detector("gl", shaders=form)).detect for form in forms}
+        systems |= {name: functools.partial(made.detectAndCompute, mask=None) for name, made in peers.items()}
+        times = np.array(
+            [[typical(functools.partial(each, frame), 0.1) for each in systems.values()] for frame in frames]
+        )
+    for name, own in zip(systems, times.T, strict=True):
+        sift, orb = np.median(times[:, -2:] / own[:, None], axis=0)
+        yield {"": name, "ms": np.median(own), "speed / SIFT's": sift, "speed / ORB's": orb}
 
 
 def _gpu_work(ctx: moderngl.Context, form: str, frame: np.ndarray) -> tuple[dict[str, float], dict[str, float]]:
-    """Milliseconds by pass, from timer queries, and the counts that decide a frame's overhead."""
+    """Milliseconds by kernel, from timer queries, and what decides a frame's overhead."""
 
-    def queried(original: Callable[..., None], kernel: Kernel, *arguments: Any, **inputs: Any) -> None:
+    def queried(original: Callable[..., None], draw: Draw) -> None:
         if len(pending) == len(queries):
             queries.append(ctx.query(time=True))
         with queries[len(pending)]:
-            original(kernel, *arguments, **inputs)
-        pending.append(kernel.name)
+            original(draw)
+        pending.append(draw.kernel.name)
 
     def counted(original: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
         sizes.append((values := original(*arguments)).nbytes)
@@ -84,42 +82,40 @@ def _gpu_work(ctx: moderngl.Context, form: str, frame: np.ndarray) -> tuple[dict
     with ar.Detector(ctx=ctx, shaders=form) as detector:
         detector.detect(frame)
         profile.runcall(detector.detect, frame)
-        with _around(Kernel, "__call__", queried), _around(Surface, "read", counted):
+        with _around(Draw, "run", queried), _around(Surface, "read", counted):
             for _ in range(RUNS):
                 del pending[:], sizes[:]
                 detector.detect(frame)
                 runs.append(Counter())
                 for name, query in zip(pending, queries, strict=True):
                     runs[-1][name] += query.elapsed / 1e6
+        outside = [_outside_gl(detector, frame) for _ in range(RUNS)]
     passes = {name: float(np.median([run[name] for run in runs])) for name in runs[0]}
-    counts = {
-        "draws": len(pending),
-        "Python calls": pstats.Stats(profile).total_calls,
-        "readbacks": len(sizes),
+    counts = {"draws": len(pending), "Python calls": pstats.Stats(profile).total_calls, "readbacks": len(sizes)}
+    return passes | {"all": sum(passes.values())}, counts | {
         "KB read": sum(sizes) / 1e3,
+        "ms outside GL": np.median(outside),
     }
-    return passes | {"all": sum(passes.values())}, counts
+
+
+def _outside_gl(detector: ar.Detector, frame: np.ndarray) -> float:
+    timed = _timing(inside := Counter(), "gl")
+    with _around(Draw, "run", timed), _around(Surface, "read", timed), _around(moderngl.Texture, "write", timed):
+        return milliseconds(lambda: detector.detect(frame)) - inside["gl"]
 
 
 @click.command()
 @click.option("--size", "name", type=click.Choice(list(SIZES)), default="720p", show_default=True)
 def stages(name: str) -> None:
-    """Time each stage of detecting 1000 features, beside OpenCV's SIFT and ORB."""
-    frame, driver = textured(SIZES[name]), best_driver()
+    """Time the detection of 1000 features in photographs, beside OpenCV's SIFT and ORB, and count the GL work."""
+    data, driver = scenes.data_folder(), best_driver()
+    photos = sorted(data.glob("photos/*/query/*"))[::PHOTO_STEP] if data else [demo.POSTER]
+    frames = [images.resize(load(photo), SIZES[name]) for photo in photos]
     forms = ["fragment", "compute"][: 1 + (driver.version >= 430)]
-    peers = {"SIFT": cv2.SIFT_create(1000), "ORB": cv2.ORB_create(1000)}
-    rows = {
-        peer: {"total": typical(lambda made=made: made.detectAndCompute(frame, None))} for peer, made in peers.items()
-    }
-    for form in (None, *forms):
-        with ar.Detector("gl" if form else "cpu", shaders=form) as detector:
-            rows = {f"gl {form}" if form else "cpu": _stage_times(detector, frame)} | rows
     print(f"{name}; OpenGL on {driver.renderer} ({'hardware' if driver.hardware else 'software'})\n")
-    table(
-        {"ms": system} | row | {"speed / SIFT's": rows["SIFT"]["total"] / row["total"]} for system, row in rows.items()
-    )
-    ctx = moderngl.create_context(driver.version, standalone=True, **driver.settings)
-    passes, counts = zip(*(_gpu_work(ctx, form, frame) for form in forms), strict=True)
+    table(_ratios(frames, forms))
+    ctx = moderngl.create_context(standalone=True, **driver.settings)
+    passes, counts = zip(*(_gpu_work(ctx, form, frames[0]) for form in forms), strict=True)
     if driver.hardware:  # a software renderer's timers count overlapping work
         table({"GPU ms": form} | row for form, row in zip(forms, passes, strict=True))
     table({"per frame": form} | row for form, row in zip(forms, counts, strict=True))

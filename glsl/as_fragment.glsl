@@ -1,11 +1,13 @@
 #version 330 core
 // Runs a kernel as a fragment shader.
-uniform ivec4 region;  // the part of the output to write: left, top, width, height
-out vec4 result;
+uniform ivec4 region;  // the part of the outputs to write: left, top, width, height
+layout(location = 0) out vec4 results[{{ outputs }}];
+#define EMIT(index, value) results[index] = value
+#define SKIP discard
 
 {% include kernel ~ ".glsl" %}
 
 
 void main() {
-    result = kernel(ivec2(gl_FragCoord.xy) - region.xy);
+    kernel(ivec2(gl_FragCoord.xy) - region.xy);
 }

@@ -1,14 +1,22 @@
-// The strongest scale-space extremum of each quad that passes the contrast and edge tests.
-// Gives (response, 4 * (layer - 1) + position in the quad); the response is 0 where there is none.
-{% from "packing.glsl" import levels, near %}
-{{ levels("dog", layer_count) }}
-uniform ivec2 size;  // of the octave, without padding
+// The strongest scale-space extremum of each cell that passes the contrast and edge tests: (response, x, y, layer).
+// The response is 0 where there is none. Differences of Gaussians are made on the way; bright blobs are positive.
+{% include "packing.glsl" %}
+
+uniform sampler2D levels[{{ LEVELS }}];
+uniform ivec4 octave;  // its width and height, the side of a cell, and its index
+{% if masked %}
+uniform sampler2D mask;
+{% endif %}
 
 // A quad, and the samples to its left and right. Quads here straddle two texels, so that two reads give all six.
 struct Row { vec4 quad; vec2 ends; };
 
-Row row_of(vec4 first, vec4 second) { return Row(vec4(first.zw, second.xy), vec2(first.y, second.z)); }
+Row row_of(sampler2D level, vec2 place) {
+    vec4 first = textureLod(level, place, 0.0), second = textureLodOffset(level, place, 0.0, ivec2(1, 0));
+    return Row(vec4(first.zw, second.xy), vec2(first.y, second.z));
+}
 
+Row difference(Row fine, Row coarse) { return Row(fine.quad - coarse.quad, fine.ends - coarse.ends); }
 vec4 left(Row row) { return vec4(row.ends.x, row.quad.xyz); }
 vec4 right(Row row) { return vec4(row.quad.yzw, row.ends.y); }
 vec4 above(vec4 a, vec4 b) { return vec4(greaterThan(a, b)); }
@@ -26,35 +34,44 @@ vec4 is_blob(Row up, Row middle, Row down) {
     vec4 xx = left(middle) + right(middle) - 2.0 * value, yy = up.quad + down.quad - 2.0 * value;
     vec4 xy = 0.25 * (left(up) + right(down) - right(up) - left(down));
     vec4 apart = (left(middle) - value) * (left(up) - value) * (up.quad - value) * (right(up) - value);
-    return above({{ edge_limit }} * (xx * yy - xy * xy), (xx + yy) * (xx + yy)) * vec4(notEqual(apart, vec4(0.0)));
+    return above({{ EDGE_LIMIT }} * (xx * yy - xy * xy), (xx + yy) * (xx + yy)) * vec4(notEqual(apart, vec4(0.0)));
 }
 
-vec4 kernel(ivec2 at) {
-    vec4 x = vec4(4 * at.x + {{ stagger }}) + vec4(0, 1, 2, 3);
-    vec4 inside = step(float({{ margin }}), x) * above(vec4(size.x - {{ margin }}), x)
-                * float(at.y >= {{ margin }} && at.y < size.y - {{ margin }});
-    Row up, middle, down;
-    vec2 place;
-{% for layer in range(layer_count) %}
-    place = dog_place({{ layer }}, at);  // what is read past the layer's right edge is not `inside`
-    {% for row in ("up", "middle", "down") %}
-    {{ row }} = row_of({{ near("dog", "place", 0, loop.index0 - 1) }}, {{ near("dog", "place", 1, loop.index0 - 1) }});
-    {% endfor %}
-    Row highest{{ layer }} = max_of(up, middle, down), lowest{{ layer }} = min_of(up, middle, down);
-    {% if not loop.first and not loop.last %}
-    vec4 blobs{{ layer }} = middle.quad * inside * is_blob(up, middle, down);
-    {% endif %}
+// Runs down one column of quads, holding three rows of each layer.
+vec4 strongest(vec4 best, ivec2 top) {
+    vec4 x = vec4(4 * top.x + {{ STAGGER }}) + vec4(0, 1, 2, 3);
+    vec4 inside = step({{ MARGIN }}.0, x) * above(vec4(octave.x - {{ MARGIN }}), x), found;
+{% for layer in range(LAYERS) %}
+    Row up{{ layer }}, middle{{ layer }} = Row(vec4(0.0), vec2(0.0)), down{{ layer }} = middle{{ layer }};
 {% endfor %}
-
-    vec2 best = vec2({{ min_response }}, -1.0);
-    vec4 found;
-{% for layer in range(1, layer_count - 1) %}
-    found = blobs{{ layer }};
-    found *= step(max_across(max_of(highest{{ layer - 1 }}, highest{{ layer }}, highest{{ layer + 1 }})), found) * above(found, vec4(0.0))
-           + step(found, min_across(min_of(lowest{{ layer - 1 }}, lowest{{ layer }}, lowest{{ layer + 1 }}))) * above(vec4(0.0), found);
+    for (int y = top.y - 2; y < top.y + octave.z; y++) {
+        vec2 place = place_of(levels[0], ivec2(top.x, y + 1));
+        Row fine, coarse = row_of(levels[0], place);
+{% for n in range(LAYERS) %}
+        fine = coarse, coarse = row_of(levels[{{ n + 1 }}], place);
+        up{{ n }} = middle{{ n }}, middle{{ n }} = down{{ n }}, down{{ n }} = difference(fine, coarse);
+        Row highest{{ n }} = max_of(up{{ n }}, middle{{ n }}, down{{ n }}), lowest{{ n }} = min_of(up{{ n }}, middle{{ n }}, down{{ n }});
+{% endfor %}
+        vec4 wanted = inside * float(y >= max(top.y, {{ MARGIN }}) && y < octave.y - {{ MARGIN }});
+{% for n in range(1, LAYERS - 1) %}
+        found = middle{{ n }}.quad * wanted * is_blob(up{{ n }}, middle{{ n }}, down{{ n }});
+        found *= step(max_across(max_of(highest{{ n - 1 }}, highest{{ n }}, highest{{ n + 1 }})), found) * above(found, vec4(0.0))
+               + step(found, min_across(min_of(lowest{{ n - 1 }}, lowest{{ n }}, lowest{{ n + 1 }}))) * above(vec4(0.0), found);
     {% for i in range(4) %}
-    best = abs(found[{{ i }}]) > abs(best.x) ? vec2(found[{{ i }}], {{ 4 * (layer - 1) + i }}) : best;
+        best = abs(found[{{ i }}]) > abs(best.x) ? vec4(found[{{ i }}], x[{{ i }}], y, {{ n }}) : best;
     {% endfor %}
 {% endfor %}
-    return best.y < 0.0 ? vec4(0.0) : vec4(best, 0.0, 0.0);
+    }
+    return best;
+}
+
+void kernel(ivec2 at) {
+    int index = at.y * region.z + at.x, columns = (octave.x + octave.z - 1) / octave.z, quads = octave.z / 4;
+    ivec2 first = ivec2(index % columns * quads, index / columns * octave.z);
+    vec4 best = vec4({{ MIN_RESPONSE }}, 0.0, 0.0, 0.0);
+    for (int quad = 0; quad < quads; quad++) best = strongest(best, first + ivec2(quad, 0));
+{% if masked %}
+    best.w *= sign(texelFetch(mask, ivec2(best.yz) << octave.w, 0).r);
+{% endif %}
+    EMIT(0, best * sign(best.w));
 }

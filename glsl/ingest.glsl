@@ -1,5 +1,4 @@
 // Resamples a region of a frame: rotation, scale, flip, grey, value range and border in one pass.
-{% from "packing.glsl" import pack %}
 uniform sampler2D frame;
 uniform mat3 to_frame;      // from output pixels to frame pixels
 uniform vec2 value_range;   // what black and white become
@@ -49,12 +48,13 @@ float grey(ivec2 pixel) {
     return {{ "colour(pixel).r" if channels == "rrr" else "dot(colour(pixel), vec3(0.299, 0.587, 0.114))" }};
 }
 
-vec4 kernel(ivec2 at) {
+void kernel(ivec2 at) {
 {% if output == "packed" %}
-    return {{ pack("grey", "at") }};
+    ivec2 first = ivec2(4 * at.x, at.y);
+    EMIT(0, vec4(grey(first), grey(first + ivec2(1, 0)), grey(first + ivec2(2, 0)), grey(first + ivec2(3, 0))));
 {% elif output == "grey" %}
-    return vec4(grey(at));
+    EMIT(0, vec4(grey(at)));
 {% else %}
-    return vec4(colour(at), value_range.y);
+    EMIT(0, vec4(colour(at), value_range.y));
 {% endif %}
 }

@@ -1,26 +1,34 @@
-// Gathers the 3x3 neighbourhood of every listed extremum, in its own layer and the two beside it.
-// An output row is one extremum: 27 values by layer, row and column, less the centre's, which suits half floats.
-{% from "packing.glsl" import levels, pack %}
-{% for octave in range(octave_count) %}
-{{ levels("dog" ~ octave, layer_count) }}
-{% endfor %}
-uniform sampler2D list;  // a row for each extremum: x, y, layer, octave
+// Gathers the 3x3 neighbourhood of every listed extremum of some octaves, in its own layer and the two beside it.
+// An output row is one extremum, in half floats. It has 27 values by layer, row and column, less the centre's; the
+// centre's; x and y, each modulo 1024; their quotients, as x + 16 y; and layer + 4 octave.
+{% include "packing.glsl" %}
 
-float dog(int octave, int layer, ivec2 pixel) {
-{% for octave in range(octave_count) %}
-    if (octave == {{ octave }}) return dog{{ octave }}_sample(layer, pixel);
+uniform sampler2D levels[{{ LEVELS * octaves | length }}];
+uniform sampler2D list;  // x, y, layer, octave
+
+float gaussian(ivec2 pixel, int level, int octave) {
+{% for octave in octaves %}
+    {% set first = LEVELS * loop.index0 %}
+    {% for level in range(LEVELS) %}
+    if (octave == {{ octave }} && level == {{ level }}) return sample_of(levels[{{ first + level }}], pixel);
+    {% endfor %}
 {% endfor %}
     return 0.0;
 }
 
-ivec4 extremum;
-
-float neighbour(ivec2 at) {
-    ivec3 offset = ivec3(at.x % 3, at.x / 3 % 3, min(at.x / 9, 2)) - 1;
-    return dog(extremum.w, extremum.z + offset.z, extremum.xy + offset.xy);
-}
-
-vec4 kernel(ivec2 at) {
-    extremum = ivec4(texelFetch(list, ivec2(0, at.y), 0));
-    return {{ pack("neighbour", "at") }} - dog(extremum.w, extremum.z, extremum.xy);
+void kernel(ivec2 at) {
+    ivec4 extremum = ivec4(texelFetch(list, ivec2(at.y % {{ CELL_TABLE_WIDTH }}, at.y / {{ CELL_TABLE_WIDTH }}), 0));
+    if (extremum.w < {{ octaves[0] }} || extremum.w > {{ octaves[-1] }}) SKIP;
+    vec4 values = vec4(0.0);
+    float centre = 0.0;
+    for (int i = 0; i < 5; i++) {
+        int k = i < 4 ? 4 * at.x + i : 13;
+        ivec3 place = extremum.xyz + ivec3(k % 3, k / 3 % 3, k / 9) - 1;
+        centre = gaussian(place.xy, place.z, extremum.w) - gaussian(place.xy, place.z + 1, extremum.w);
+        values += centre * vec4(equal(ivec4(i), ivec4(0, 1, 2, 3)));
+    }
+    values -= centre;
+    if (at.x == 6) values.w = centre;
+    if (at.x == 7) values = vec4(extremum.xy & 1023, (extremum.x >> 10) + 16 * (extremum.y >> 10), extremum.z + 4 * extremum.w);
+    EMIT(0, values);
 }

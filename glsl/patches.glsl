@@ -1,32 +1,38 @@
-// Samples rings around the listed features of one octave. An output row is one feature, ring after ring.
+// Samples rings around the listed features of some octaves. An output row is one feature, ring after ring.
 // Values are contrasts against the feature's centre, squeezed into a byte.
-{% from "packing.glsl" import levels, pack %}
-{{ levels("gaussian", level_count) }}
+{% include "packing.glsl" %}
+
+uniform sampler2D levels[{{ SCALES * octave_count }}];  // the inner ones
 uniform sampler2D list;  // a row for each feature: (x, y, level, octave), (sigma, gain)
 
-const float RADII[] = float[]({{ radii | join(", ") }});
+const float RADII[] = float[]({{ RING_RADII | join(", ") }});
 vec4 place, shape;
-float centre;
+
+float gaussian(ivec2 pixel) {
+    int wanted = int(place.w) % {{ octave_count }} * {{ SCALES }} + int(place.z) - 1;
+{% for n in range(1, SCALES * octave_count) %}
+    if (wanted == {{ n }}) return sample_of(levels[{{ n }}], pixel);
+{% endfor %}
+    return sample_of(levels[0], pixel);
+}
 
 float interpolated(vec2 position) {
     ivec2 corner = ivec2(floor(position));
     vec2 part = position - vec2(corner);
-    int level = int(place.z);
-    return mix(mix(gaussian_sample(level, corner), gaussian_sample(level, corner + ivec2(1, 0)), part.x),
-               mix(gaussian_sample(level, corner + ivec2(0, 1)), gaussian_sample(level, corner + ivec2(1, 1)), part.x),
-               part.y);
+    return mix(mix(gaussian(corner), gaussian(corner + ivec2(1, 0)), part.x),
+               mix(gaussian(corner + ivec2(0, 1)), gaussian(corner + ivec2(1, 1)), part.x), part.y);
 }
 
-float ring_sample(ivec2 at) {
-    float angle = radians(360.0) * float(at.x % {{ spokes }}) / float({{ spokes }});
-    vec2 offset = shape.x * RADII[at.x / {{ spokes }}] * vec2(cos(angle), sin(angle));
-    float contrast = shape.y * (interpolated(place.xy + offset) - centre);
-    return 0.5 + 0.5 * contrast / (1.0 + abs(contrast));
-}
-
-vec4 kernel(ivec2 at) {
+void kernel(ivec2 at) {
     place = texelFetch(list, ivec2(0, region.y + at.y), 0);
     shape = texelFetch(list, ivec2(1, region.y + at.y), 0);
-    centre = interpolated(place.xy);
-    return {{ pack("ring_sample", "at") }};
+    vec4 values = vec4(0.0);
+    for (int i = 0; i < 5; i++) {  // the last is the centre
+        int k = 4 * at.x + min(i, 3);
+        float angle = radians(360.0) * float(k % {{ SPOKES }}) / {{ SPOKES }}.0, radius = i < 4 ? RADII[k / {{ SPOKES }}] : 0.0;
+        float value = interpolated(place.xy + shape.x * radius * vec2(cos(angle), sin(angle)));
+        values += value * (vec4(equal(ivec4(i), ivec4(0, 1, 2, 3))) - float(i == 4));
+    }
+    values *= shape.y;
+    EMIT(0, 0.5 + 0.5 * values / (1.0 + abs(values)));
 }

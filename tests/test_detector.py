@@ -7,7 +7,7 @@ import arfeatures as ar
 from arfeatures.detect import layout
 from tests.scenes import artwork
 
-FORMS = {"cpu": ("cpu", None), "fragment": ("gl", "fragment"), "compute": ("gl", "compute")}
+FORMS = {"cpu": ("cpu", None), "gl": ("gl", None), "fragment": ("gl", "fragment"), "compute": ("gl", "compute")}
 
 
 @pytest.fixture(scope="module", params=FORMS)
@@ -33,7 +33,7 @@ def test_blobs_are_found_within_a_tenth_of_a_pixel_without_bias(detector, octave
     assert np.abs(np.mean(errors, axis=0)).max() < 0.02
 
 
-@pytest.mark.parametrize("detector", ["fragment", "compute"], indirect=True)
+@pytest.mark.parametrize("detector", ["gl", "fragment", "compute"], indirect=True)
 @pytest.mark.parametrize("size", [(640, 480), (333, 257), (1281, 97), (50, 611)])
 def test_backends_agree_stage_by_stage(detector, poster, size):
     image = cv2.resize(poster, size, interpolation=cv2.INTER_AREA)
@@ -64,7 +64,7 @@ def test_neighbourhoods_are_the_pyramids_own_values(detector, poster):
         expected = found.differences[octave][layer - 1 : layer + 2, y - 1 : y + 2, x - 1 : x + 2]
         np.testing.assert_allclose(block, expected, atol=0.06)
         assert expected[1, 1, 1] in (expected.max(), expected.min())
-    assert found.localization_source.count("uniform sampler2D dog") == len(found.differences)
+    assert found.localization_source.count("return sample_of(levels") == layout.LEVELS * len(found.differences)
 
 
 def test_descriptors_match_across_rotation_and_scale_as_opencv_would_use_them(detector, poster):

@@ -7,7 +7,7 @@ import pytest
 import arfeatures as ar
 from arfeatures.detect import selfcheck
 from arfeatures.gl import context
-from arfeatures.gl.programs import Kernel
+from arfeatures.gl.programs import Draw
 from tests.scenes import names, pose, shoot
 
 
@@ -15,7 +15,7 @@ from tests.scenes import names, pose, shoot
 def gpu(monkeypatch, tmp_path):
     """The driver passes for hardware, and has never been checked."""
     monkeypatch.setattr(context, "is_hardware", lambda _: True)
-    monkeypatch.setattr(selfcheck, "_faults", {})
+    monkeypatch.setattr(selfcheck, "_outcomes", {})
     monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
 
 
@@ -24,8 +24,8 @@ def reject_shaders(monkeypatch):
 
 
 def drop_draws(monkeypatch):
-    call = Kernel.__call__
-    monkeypatch.setattr(Kernel, "__call__", lambda self, *a, **k: self.name == "blur" or call(self, *a, **k))
+    run = Draw.run
+    monkeypatch.setattr(Draw, "run", lambda self: self.kernel.name == "blur_across" or run(self))
 
 
 @pytest.mark.parametrize("spoil", [reject_shaders, drop_draws])
@@ -37,17 +37,26 @@ def test_auto_leaves_a_broken_driver_and_remembers(gpu, monkeypatch, poster, spo
         assert tracker.backend == "cpu" and names(tracker.locate(shoot((poster, pose())))) == ["poster"]
         with pytest.raises(ar.BackendError, match="failed its check"):
             ar.Detector("gl")
-    selfcheck._faults.clear()  # as in a new process
+    selfcheck._outcomes.clear()  # as in a new process
     with pytest.warns(RuntimeWarning, match="using the CPU"):
         assert ar.Detector().backend == "cpu"
     assert ar.Detector("gl").backend == "gl" and ar.Detector().backend == "gl"
 
 
-def test_the_texture_limit_applies_to_the_pyramid(gpu, poster):
+@pytest.mark.parametrize("faster", ["gl", "cpu"])
+def test_auto_takes_the_faster_backend(gpu, monkeypatch, faster):
+    monkeypatch.setattr("arfeatures.gl.programs.is_hardware", lambda _: True)
+    monkeypatch.setattr(
+        selfcheck, "_seconds", lambda passes: 1 + (isinstance(passes, selfcheck.GlBackend) != (faster == "gl"))
+    )
+    assert ar.Detector().backend == faster and ar.Detector("gl").backend == "gl"
+
+
+def test_the_texture_limit_applies_to_the_frame(gpu, poster):
     with ar.Detector("gl") as strict, ar.Detector() as lenient:
         for detector in (strict, lenient):
-            detector._passes.ctx.info["GL_MAX_TEXTURE_SIZE"] = detector._passes.max_side = 900
-        with pytest.raises(ar.BackendError, match="pyramid of a 800x600 frame"):
+            detector._passes.ctx.info["GL_MAX_TEXTURE_SIZE"] = detector._passes.max_side = 700
+        with pytest.raises(ar.BackendError, match="frame needs a texture of 800x600"):
             strict.detect(poster)
         np.testing.assert_array_equal(lenient.detect(poster).xy, ar.Detector("cpu").detect(poster).xy)
 

@@ -10,6 +10,7 @@ from PIL import Image
 import arfeatures as ar
 from arfeatures import geometry
 from arfeatures.io import pictures
+from arfeatures.io.mindar import writer
 from benchmarks import mindar_browser
 from tests import scenes
 from tests.mutation import mutated
@@ -53,7 +54,8 @@ def test_our_features_are_mindars(data, tmp_path):
     # card.mind was made from the pixels as stored, without the quarter turn that card.png's EXIF asks for.
     stored = np.rot90(pictures.load(data / "mindar/card.png"))
     assert stored.shape[1::-1] == Image.open(data / "mindar/card.png").size
-    ar.compile_targets({"card": stored}).export_mind(tmp_path / "card.mind")
+    exact = writer.Artwork("card", stored.shape[1::-1], ar.images.to_bgr(stored), None)  # a target keeps only a JPEG
+    writer.write([exact], 1, tmp_path / "card.mind")
     (theirs,), (ours,) = entries(data / "mindar/card.mind"), entries(tmp_path / "card.mind")
 
     def same(a, b):

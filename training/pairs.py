@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from arfeatures.detect.detector import Detector
+from arfeatures.detect.stages import Stages
 from training.pictures import SIDE, picture
 
 CANVAS = 384  # pixels
@@ -16,6 +17,10 @@ SHOTS = 3  # camera views of each compiled view
 MAX_MISS = 0.9  # sigmas between a feature and its counterpart
 MAX_SCALE_RATIO = 1.45
 MAX_PAIRS = 120  # per shot
+
+
+def _detect(grey: np.ndarray) -> tuple[Stages, np.ndarray]:
+    return _detector().run_stages(grey, lambda found: (found, found.rings()))
 
 
 @functools.cache
@@ -67,7 +72,7 @@ def patch_pairs(seed: int) -> tuple[np.ndarray, np.ndarray]:
     view = np.exp(rng.uniform(-1.2, 0)) * _squeeze(rng, rng.choice([1, 1, 1, 2, 3.3]))
     motion = rng.normal(0, 6, 2) * (rng.random() < 0.25)
     compiled = _smear(_draw(source, view, np.full((2, 2), source.mean(), np.float32)), motion * rng.integers(2))
-    first = _detector().run_stages(compiled.clip(0, 255).astype(np.uint8))
+    first, first_rings = _detect(compiled.clip(0, 255).astype(np.uint8))
     patches, angles, centre = [], [], (CANVAS - 1) / 2
     for _ in range(SHOTS):
         angle = rng.uniform(0, 2 * np.pi)
@@ -79,13 +84,15 @@ def patch_pairs(seed: int) -> tuple[np.ndarray, np.ndarray]:
         light = _smear(
             _draw(shown, change @ view, clutter), change @ (motion * rng.uniform(0.7, 1.3)) + rng.normal(0, 1, 2)
         )
-        second = _detector().run_stages(_expose(rng, light))
+        second, second_rings = _detect(_expose(rng, light))
         if not len(first.xy) or not len(second.xy):
             continue
         miss, nearest = cKDTree(second.xy).query((first.xy - centre) @ change.T + centre)
         ratio = second.sigma[nearest] / (first.sigma * np.sqrt(np.linalg.det(change)))
         same = (miss < MAX_MISS * second.sigma[nearest]) & (np.abs(np.log(ratio)) < np.log(MAX_SCALE_RATIO))
-        kept = rng.permutation(np.flatnonzero(same & (first.responses * second.responses[nearest] > 0)))[:MAX_PAIRS]
-        patches += list(np.stack([first.rings[kept], second.rings[nearest[kept]]], axis=1))
+        kept = rng.permutation(
+            np.flatnonzero(same & (first.extrema.responses * second.extrema.responses[nearest] > 0))
+        )[:MAX_PAIRS]
+        patches += list(np.stack([first_rings[kept], second_rings[nearest[kept]]], axis=1))
         angles += [angle] * len(kept)
-    return np.array(patches, np.uint8).reshape(len(angles), 2, first.rings.shape[1]), np.array(angles, np.float32)
+    return np.array(patches, np.uint8).reshape(len(angles), 2, first_rings.shape[1]), np.array(angles, np.float32)

@@ -13,7 +13,8 @@ import numpy as np
 from arfeatures import geometry, images
 from arfeatures.catalogue.codes import CODE_BYTES, encode
 from arfeatures.catalogue.picture import MAX_SIDE, Picture
-from arfeatures.detect.detector import Detector, described
+from arfeatures.detect.detector import Detector
+from arfeatures.detect.stages import Stages
 from arfeatures.native import jit
 
 POSITION_SCALE = 32767  # stored steps in half of the picture's long side
@@ -124,7 +125,11 @@ def _packed(canvases: list[_Canvas], surround: int) -> tuple[np.ndarray, np.ndar
 
 def _describe(canvases: list[_Canvas], surround: int, to_unit: np.ndarray, detector: Detector) -> np.ndarray:
     atlas, boxes = _packed(canvases, surround)
-    found, quotas = detector.run_stages(atlas), np.array([each.kept for each in canvases])
+    return detector.run_stages(atlas, lambda found: _best_of(found, canvases, boxes, to_unit))
+
+
+def _best_of(found: Stages, canvases: list[_Canvas], boxes: np.ndarray, to_unit: np.ndarray) -> np.ndarray:
+    quotas = np.array([each.kept for each in canvases])
     (x, y), (left, top, right, bottom) = found.xy.T[..., None], boxes.T
     on = (x >= left) & (x < right) & (y >= top) & (y < bottom)
     view = on.argmax(axis=1)
@@ -132,18 +137,17 @@ def _describe(canvases: list[_Canvas], surround: int, to_unit: np.ndarray, detec
     places = np.einsum("nij,nj->ni", maps[:, :2, :2], found.xy - boxes[view, :2]) + maps[:, :2, 2]
     inside = on.any(axis=1) & (np.abs(places) <= -to_unit[:2, 2]).all(axis=1)
     # Strong and large blobs survive noise and distance, but every part of the picture needs its share.
-    strength = np.abs(found.responses) * np.sqrt(found.sigma) * inside
+    strength = np.abs(found.extrema.responses) * np.sqrt(found.sigma) * inside
     district = 25 * view + (np.floor(places * 2.5 + 2.5).clip(0, 4) @ (1, 5)).astype(int)
     order = np.lexsort((-strength / np.sqrt(np.bincount(district, strength)[district] + 1e-9), view))
     best = _first_of_each(order[inside[order]], view, 3 * quotas // 2)
 
-    features, records = described(found.subset(best)), np.empty(len(best), FEATURE)
-    axes, view = maps[best, :2, :2] @ features.axes(), view[best]
+    features, ranks = found.features(np.sort(best)), np.argsort(np.argsort(best))
+    axes, descriptors, view = maps[best, :2, :2] @ features.axes()[ranks], features.descriptors[ranks], view[best]
+    records = np.empty(len(best), FEATURE)
     records["place"], records["axes"] = np.rint(places[best] * POSITION_SCALE), axes
-    records["code"], new = encode(features.descriptors), np.empty(len(best), bool)
-    _choose_new(
-        places[best], SAME_PLACE * np.abs(axes).max(axis=(1, 2), initial=0), features.descriptors, view, quotas, new
-    )
+    records["code"], new = encode(descriptors), np.empty(len(best), bool)
+    _choose_new(places[best], SAME_PLACE * np.abs(axes).max(axis=(1, 2), initial=0), descriptors, view, quotas, new)
     return records[new]
 
 

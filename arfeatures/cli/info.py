@@ -21,7 +21,8 @@ def info() -> None:
             f"{driver.renderer} ({'hardware' if driver.hardware else 'software'}, OpenGL {driver.version / 100:.1f})"
         )
         Detector("gl").close()  # checks the driver anew
-        backend = "gl" if driver.hardware else "cpu"
+        with Detector() as detector:
+            backend = detector.backend
     except BackendError as error:
         backend, renderer = "cpu", f"none that works: {error}"
     click.echo(f"arfeatures {__version__}, OpenCV {cv2.__version__}, {CORES} threads")

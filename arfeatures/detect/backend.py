@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import moderngl
 import numpy as np
@@ -19,8 +19,16 @@ Frame: TypeAlias = np.ndarray | moderngl.Texture
 KEPT_PYRAMIDS = 4  # frame sizes whose memory is held at once
 
 
+class Extrema(NamedTuple):
+    """Finest octave first."""
+
+    places: np.ndarray  # (n, 4) float32: x, y, layer, octave
+    responses: np.ndarray  # (n,), signed
+    blocks: np.ndarray  # (n, 27): the neighbours, less the centre
+
+
 class Backend(Protocol):
-    """The dense image passes. `localize`, `patches` and `pyramid` read what the last `extrema` built."""
+    """The dense image passes. `patches`, `describe` and `pyramid` read what the last `extrema` built."""
 
     def run(self, work: Callable[[], T]) -> T:
         """Do work that calls several passes, in one visit to wherever they run."""
@@ -28,14 +36,14 @@ class Backend(Protocol):
     def ingest(self, frame: Frame, sampling: Sampling) -> np.ndarray:
         """A resampled region: (h, w) grey or (h, w, 3) BGR."""
 
-    def extrema(self, frame: Frame, sampling: Sampling, layout: Layout) -> np.ndarray:
-        """The cell table (cells, 2): the strongest response, or 0, and its index within the cell."""
-
-    def localize(self, listed: np.ndarray) -> np.ndarray:
-        """For rows that start x, y, layer, octave: their 27 neighbours (n, 27), less the centre."""
+    def extrema(self, frame: Frame, sampling: Sampling, layout: Layout, count: int, mask: np.ndarray | None) -> Extrema:
+        """Up to `count`, well spread, and only where the mask is not zero."""
 
     def patches(self, listed: np.ndarray) -> np.ndarray:
         """For rows of x, y, level, octave, sigma, gain, sorted by octave: their rings (n, PATCH_SAMPLES), uint8."""
+
+    def describe(self, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For such rows: their angles in radians, and their unit descriptors."""
 
     def pyramid(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Each octave's Gaussians and differences, (levels, height, width)."""

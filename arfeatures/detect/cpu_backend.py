@@ -8,29 +8,43 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from arfeatures import geometry, images
+from arfeatures import geometry, images, simd
 from arfeatures.detect import cpu_passes
-from arfeatures.detect.backend import KEPT_PYRAMIDS, Frame, T
-from arfeatures.detect.layout import LEVELS, PATCH_SAMPLES, QUAD, SCALES, Layout
+from arfeatures.detect.backend import KEPT_PYRAMIDS, Extrema, Frame, T
+from arfeatures.detect.describe import describe
+from arfeatures.detect.layout import FIRST_BLURS, LATER_BLURS, LEVELS, PATCH_SAMPLES, SCALES, Layout
 from arfeatures.detect.region import Sampling
+from arfeatures.detect.select import select
 from arfeatures.native import in_bands
 
-MIN_BAND_SAMPLES = 60_000  # less work than this is not worth a thread
-MIN_BAND_ROWS = 96  # thinner bands spend too much on their halos
+MIN_BAND_SAMPLES = 40_000  # less work than this is not worth a thread
 MIN_BAND_PATCHES = 250
+
+_BLURS = [tuple(tuple(map(np.float32, weights)) for weights in blurs) for blurs in (FIRST_BLURS, LATER_BLURS)]
 
 
 class _Pyramid:
-    """Every octave's levels in one block of memory."""
+    """Some levels of every octave, in one block of memory. Patches need only the inner ones."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, kept: range = range(1, SCALES + 1)) -> None:
         self.layout = layout
-        starts = np.cumsum([0] + [LEVELS * octave.height * QUAD * octave.quads for octave in layout])
-        self.shapes = np.array([(start, o.height, QUAD * o.quads) for start, o in zip(starts, layout, strict=False)])
-        self.samples = np.empty(starts[-1], np.float32)
-        parts = zip(np.split(self.samples, starts[1:-1]), layout, strict=True)
-        self.gaussians = [part.reshape(LEVELS, octave.height, -1) for part, octave in parts]
-        self.frame = np.empty_like(self.gaussians[0][0])
+        heights, widths = np.array([(octave.height, octave.width) for octave in layout]).T
+        strides = widths + -widths % simd.LANES
+        starts = np.cumsum([0, *(len(kept) * heights * strides)])
+        self.shapes = np.column_stack([starts[:-1], heights, strides, widths])
+        self.samples, self.cells = simd.zeros(starts[-1]), np.zeros(layout[-1].end_cell, cpu_passes.CELL)
+        self.sweeps: list[cpu_passes.Sweep] = []
+        finer = np.empty((0, 0), np.float32)
+        for octave, part in zip(layout, np.split(self.samples, starts[1:-1]), strict=True):
+            levels, blurs = part.reshape(len(kept), octave.height, -1), _BLURS[bool(self.sweeps)]
+            sizes, cells = (octave.width, octave.cell, kept.start), self.cells[octave.first_cell :]
+            self.sweeps.append(cpu_passes.Sweep(np.empty((0, 0), np.uint8), finer, blurs, *sizes, levels, cells))
+            finer = levels[kept.index(SCALES)]
+
+    def build(self, frame: np.ndarray) -> None:
+        self.frame, self.cells["response"] = frame, 0
+        for octave, sweep in zip(self.layout, [self.sweeps[0]._replace(frame=frame), *self.sweeps[1:]], strict=True):
+            in_bands(cpu_passes.sweep_band, octave.rows, MIN_BAND_SAMPLES // (octave.width * octave.cell), sweep)
 
 
 class CpuBackend:
@@ -59,27 +73,11 @@ class CpuBackend:
         black, white = sampling.value_range
         return values * np.float32((white - black) / 255) + np.float32(black)
 
-    def extrema(self, frame: Frame, sampling: Sampling, layout: Layout) -> np.ndarray:
+    def extrema(self, frame: Frame, sampling: Sampling, layout: Layout, count: int, mask: np.ndarray | None) -> Extrema:
         assert isinstance(frame, np.ndarray)
-        self._last = pyramid = self._pyramids(layout)
-        source, width = pyramid.frame, layout[0].width
-        source[:, :width] = frame
-        source[:, width:] = frame[:, -1:]
-        cells = np.zeros((layout[-1].end_cell, 2), np.float32)
-        for octave, gaussians in zip(layout, pyramid.gaussians, strict=True):
-            in_bands(
-                cpu_passes.octave_band,
-                -(-octave.height // octave.cell),
-                max(MIN_BAND_SAMPLES // octave.width, MIN_BAND_ROWS) // octave.cell,
-                *(source, source is pyramid.frame, gaussians, octave.width, octave.cell, cells[octave.first_cell :]),
-            )
-            source = gaussians[SCALES]
-        return cells
-
-    def localize(self, listed: np.ndarray) -> np.ndarray:
-        blocks = np.empty((len(listed), 27), np.float32)
-        cpu_passes.localize(self._last.samples, self._last.shapes, listed, blocks)
-        return blocks
+        self._last = self._pyramids(layout)
+        self._last.build(frame)
+        return select(self._last.cells, layout, count, mask)
 
     def patches(self, listed: np.ndarray) -> np.ndarray:
         rings = np.empty((len(listed), PATCH_SAMPLES), np.uint8)
@@ -88,9 +86,13 @@ class CpuBackend:
         )
         return rings
 
+    def describe(self, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return describe(self.patches(listed))
+
     def pyramid(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        padded = zip(self._last.gaussians, self._last.layout, strict=True)
-        gaussians = [levels[..., : octave.width].copy() for levels, octave in padded]
+        whole = _Pyramid(self._last.layout, range(LEVELS))
+        whole.build(self._last.frame)
+        gaussians = [sweep.kept[..., : sweep.width] for sweep in whole.sweeps]
         return gaussians, [levels[:-1] - levels[1:] for levels in gaussians]
 
     def close(self) -> None:

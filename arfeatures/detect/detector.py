@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import warnings
+from collections.abc import Callable
 
 import cv2
 import moderngl
@@ -12,12 +13,11 @@ import numpy as np
 from arfeatures import images
 from arfeatures.closing import Closing
 from arfeatures.detect import layout, selfcheck, stages
-from arfeatures.detect.backend import Backend, BackendName, Frame, choose
+from arfeatures.detect.backend import Backend, BackendName, Frame, T, choose
 from arfeatures.detect.cpu_backend import CpuBackend
-from arfeatures.detect.describe import describe
 from arfeatures.detect.features import Features, Inspection
 from arfeatures.detect.gl_backend import GlBackend
-from arfeatures.detect.gl_pyramid import localization_source, pyramid_size
+from arfeatures.detect.gl_pyramid import localization_source
 from arfeatures.detect.region import Border, Outlined, Sampling, mirroring, placement
 from arfeatures.detect.stages import Stages
 from arfeatures.errors import ArFeaturesError, BackendError
@@ -67,8 +67,7 @@ class Detector(Closing):
 
         `count` asks for fewer than `max_features`.
         """
-        frame = self._grey_frame(image)
-        return described(self.run_stages(frame, mask, count), frame)
+        return self.run_stages(self._grey_frame(image), Stages.features, mask, count)
 
     def detectAndCompute(
         self, image: FrameLike, mask: np.ndarray | None = None
@@ -79,20 +78,7 @@ class Detector(Closing):
 
     def inspect(self, image: FrameLike, mask: np.ndarray | None = None) -> Inspection:
         """Detect, and give every stage as arrays. This reads the whole pyramid back."""
-        frame = self._grey_frame(image)
-        with self._lock:
-            found = self.run_stages(frame, mask)
-            gaussians, differences = self._last.pyramid()
-        return Inspection(
-            gaussians,
-            differences,
-            found.extrema.astype(int),
-            (found.blocks + found.responses[:, None]).reshape(-1, 3, 3, 3),
-            found.offsets.T,
-            found.rings.reshape(-1, len(layout.RING_RADII), layout.SPOKES),
-            described(found, frame),
-            localization_source(len(gaussians)),
-        )
+        return self.run_stages(self._grey_frame(image), _inspection, mask)
 
     def ingest(
         self,
@@ -123,10 +109,8 @@ class Detector(Closing):
 
     def pyramid_textures(self) -> list[tuple[moderngl.Texture, moderngl.Texture]]:
         """Each octave's Gaussian and DoG texture from the last detection. They stay the detector's."""
-        pyramid = getattr(self._hosted("pyramid_textures"), "last", None)
-        if pyramid is None:
-            raise ArFeaturesError("there is no pyramid before the first detection")
-        return [(g.texture, d.texture) for g, d in zip(pyramid.gaussians, pyramid.differences, strict=True)]
+        with self._lock:
+            return self._hosted("pyramid_textures").pyramid_textures()
 
     def read(self, image: FrameLike) -> Frame:
         """The image as the passes take it: a texture of the host's context, or an 8-bit array."""
@@ -139,22 +123,24 @@ class Detector(Closing):
             raise ArFeaturesError("a frame's texture must hold colours: not integers, depth or multiple samples")
         return image
 
-    def run_stages(self, frame: Frame, mask: np.ndarray | None = None, count: int | None = None) -> Stages:
-        """Everything ahead of description, on a grey array or a texture."""
+    def run_stages(
+        self, frame: Frame, finish: Callable[[Stages], T], mask: np.ndarray | None = None, count: int | None = None
+    ) -> T:
+        """Everything ahead of description, on a grey array or a texture; then `finish`, while the pyramid lasts."""
         size = size_of(frame)
         if mask is not None and np.shape(mask) != size[::-1]:
             raise ArFeaturesError(f"the mask's shape is {np.shape(mask)}, and the image's is {size[::-1]}")
         if count is not None and not (isinstance(count, int | np.integer) and 1 <= count <= self.max_features):
             raise ArFeaturesError(f"count must be a whole number from 1 to {self.max_features}, not {count!r}")
         octaves = layout.plan(size, count := int(count or self.max_features))
-        sampling = Sampling(size, self._to_rows(frame), value_range=(0.0, 255.0))
+        sampling = Sampling(size, self._to_rows(frame))
         with self._lock:
             self._check_open()
             passes = self._passes
-            if self._spare and isinstance(passes, GlBackend) and max(pyramid_size(octaves)) > passes.max_side:
+            if self._spare and isinstance(passes, GlBackend) and max(size) > passes.max_side:
                 passes = self._spare
-            self._last = passes
-            return stages.run(passes, frame, sampling, octaves, count, None if mask is None else np.asarray(mask))
+            mask = None if mask is None else np.asarray(mask)
+            return passes.run(lambda: finish(stages.run(passes, frame, sampling, octaves, count, mask)))
 
     def _grey_frame(self, image: FrameLike) -> Frame:
         frame = self.read(image)
@@ -171,13 +157,14 @@ class Detector(Closing):
 
 
 def _open_backend(name: BackendName, capacity: int, ctx: moderngl.Context | None, form: Form | None) -> Backend:
-    """OpenGL only if its driver passes the self-check. Otherwise "auto" takes the CPU, and says so."""
+    """OpenGL only if its driver passes the self-check. "auto" takes the CPU if it fails, or if that is faster."""
     if choose(name, ctx) == "cpu":
         return CpuBackend()
     may_fall_back = name == "auto" and ctx is None
     try:
         passes = GlBackend(capacity, ctx, form)
-        if fault := selfcheck.fault_of(passes, recall=may_fall_back):
+        fault, slower = selfcheck.outcome_of(passes, recall=may_fall_back)
+        if fault:
             passes.close()
             raise BackendError(f"this driver ({passes.driver}) failed its check: {fault}")
     except BackendError as error:
@@ -187,6 +174,9 @@ def _open_backend(name: BackendName, capacity: int, ctx: moderngl.Context | None
             f"using the CPU, because {error}. `arfeatures info` checks it again", RuntimeWarning, stacklevel=3
         )
         return CpuBackend()
+    if slower and may_fall_back:
+        passes.close()
+        return CpuBackend()
     return passes
 
 
@@ -194,8 +184,16 @@ def size_of(frame: Frame) -> Size:
     return images.size_of(frame) if isinstance(frame, np.ndarray) else frame.size
 
 
-def described(found: Stages, frame: Frame | None = None) -> Features:
-    angles, descriptors = describe(found.rings)
-    descriptors *= np.sign(found.responses)[:, None]  # a dark blob never matches a bright one
-    image = frame if isinstance(frame, np.ndarray) else None
-    return Features(found.xy, 2 * found.sigma, np.degrees(angles) % 360, np.abs(found.responses), descriptors, image)
+def _inspection(found: Stages) -> Inspection:
+    gaussians, differences = found.passes.pyramid()
+    places, responses, blocks = found.extrema
+    return Inspection(
+        gaussians,
+        differences,
+        places.astype(int),
+        (blocks + responses[:, None]).reshape(-1, 3, 3, 3),
+        found.offsets,
+        found.rings().reshape(-1, len(layout.RING_RADII), layout.SPOKES),
+        found.features(),
+        localization_source(len(gaussians)),
+    )

@@ -1,4 +1,4 @@
-"""The dense passes in OpenGL. A frame costs three readbacks: the cell table, the 3x3 blocks and the patches."""
+"""The dense passes in OpenGL. A frame costs two readbacks: the chosen 3x3 blocks, and their descriptors."""
 
 from __future__ import annotations
 
@@ -6,20 +6,25 @@ import functools
 from collections.abc import Callable, Hashable
 from typing import Any, Concatenate, ParamSpec
 
+import cv2
 import moderngl
 import numpy as np
 
 from arfeatures import images
-from arfeatures.detect.backend import KEPT_PYRAMIDS, Frame, T
-from arfeatures.detect.gl_pyramid import GlPyramid
+from arfeatures.detect.backend import KEPT_PYRAMIDS, Extrema, Frame, T
+from arfeatures.detect.describe import describe
+from arfeatures.detect.gl_networks import TURNS_WIDTH, GlNetworks
+from arfeatures.detect.gl_pyramid import CONSTANTS, GlPyramid
 from arfeatures.detect.layout import PATCH_SAMPLES, QUAD, Layout
 from arfeatures.detect.region import Sampling
+from arfeatures.errors import ArFeaturesError
 from arfeatures.gl.context import Device
-from arfeatures.gl.programs import Form, Kernels
+from arfeatures.gl.programs import Draw, Form, Kernels
 from arfeatures.gl.srgb import is_srgb
 from arfeatures.gl.surface import LruCache, Surface, check_size
 
 P = ParamSpec("P")
+MIN_CAPACITY = 1000  # features; the self-check asks for so many
 
 
 def _on_device(method: Callable[Concatenate[GlBackend, P], T]) -> Callable[Concatenate[GlBackend, P], T]:
@@ -37,9 +42,9 @@ class GlBackend:
         self._pyramids: LruCache[GlPyramid] = LruCache(KEPT_PYRAMIDS)
         self._uploads: LruCache[moderngl.Texture] = LruCache(KEPT_PYRAMIDS)
         self._outputs: LruCache[Surface] = LruCache(KEPT_PYRAMIDS)
-        self.capacity = capacity
+        self._last: GlPyramid
         try:
-            self._allocate(capacity, form)
+            self._allocate(max(capacity, MIN_CAPACITY), form)
         except BaseException:
             self.device.close(lambda: None)
             raise
@@ -48,11 +53,15 @@ class GlBackend:
     def _allocate(self, capacity: int, form: Form | None) -> None:
         self.kernels = Kernels(self.ctx, form)
         info = self.ctx.info
+        self.max_side, rows = info["GL_MAX_TEXTURE_SIZE"], capacity + -capacity % TURNS_WIDTH
+        self._list, self._rings = (
+            Surface(self.ctx, (2, rows)),
+            Surface(self.ctx, (PATCH_SAMPLES // QUAD, rows), dtype="f1"),
+        )
+        # A software renderer shares the CPU's cores, which run the networks many times faster without it.
+        self._networks = GlNetworks(self.kernels, CONSTANTS, self._rings) if form or self.kernels.hardware else None
         self.driver = f"{info['GL_RENDERER']}, OpenGL {info['GL_VERSION']}, {self.kernels.form} shaders"
-        self.max_side = info["GL_MAX_TEXTURE_SIZE"]
-        self._list = Surface(self.ctx, (2, capacity))
-        self._blocks = Surface(self.ctx, (-(-27 // QUAD), capacity), dtype="f2")
-        self._rings = Surface(self.ctx, (PATCH_SAMPLES // QUAD, capacity), dtype="f1")
+        self.driver += "" if self._networks else ", described on the CPU"
 
     def run(self, work: Callable[[], T]) -> T:
         return self.device.run(work)
@@ -73,42 +82,70 @@ class GlBackend:
         return output.texture
 
     @_on_device
-    def extrema(self, frame: Frame, sampling: Sampling, layout: Layout) -> np.ndarray:
-        self.last = pyramid = self._pyramids.get(layout, lambda: GlPyramid(self.kernels, layout))
-        self._ingest(frame, sampling, pyramid.frame, "packed")
-        for run_pass in pyramid.passes:
-            run_pass()
-        return pyramid.cells.read().reshape(-1, 2).astype(np.float32)
-
-    @_on_device
-    def localize(self, listed: np.ndarray) -> np.ndarray:
-        count = len(listed)
-        self._list.texture.write(listed, (0, 0, 2, count))
-        self.last.localize(self._blocks, (0, 0, self._blocks.size[0], count), list=self._list.texture)
-        return self._blocks.read(count).reshape(count, -1)[:, :27].astype(np.float32)
+    def extrema(self, frame: Frame, sampling: Sampling, layout: Layout, count: int, mask: np.ndarray | None) -> Extrema:
+        key = layout, count, mask is not None
+        self._last = pyramid = self._pyramids.get(key, lambda: self._new_pyramid(*key))
+        if isinstance(frame, np.ndarray):
+            spare = -frame.shape[1] % QUAD
+            pyramid.frame.texture.write(
+                cv2.copyMakeBorder(frame, 0, 0, 0, spare, cv2.BORDER_REPLICATE) if spare else frame
+            )
+        else:
+            self._ingest(frame, sampling, pyramid.frame, "packed")
+        if pyramid.mask:
+            pyramid.mask.texture.write(np.ascontiguousarray(mask != 0))
+        return pyramid.extrema()
 
     @_on_device
     def patches(self, listed: np.ndarray) -> np.ndarray:
-        self._list.texture.write(listed, (0, 0, 2, len(listed)))
-        edges = listed[:, 3].searchsorted(np.arange(len(self.last.layout) + 1)).tolist()
-        for gaussians, start, stop in zip(self.last.gaussians, edges, edges[1:], strict=False):
-            if stop > start:
-                rows = (0, start, self._rings.size[0], stop - start)
-                self.last.patches(self._rings, rows, gaussian=gaussians.texture, list=self._list.texture)
+        if not len(listed):
+            return np.empty((0, PATCH_SAMPLES), np.uint8)
+        self._sample(listed)
         return self._rings.read(len(listed)).reshape(len(listed), PATCH_SAMPLES)
 
     @_on_device
+    def describe(self, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not (self._networks and len(listed)):
+            return describe(self.patches(listed))
+        self._sample(listed)
+        return self._networks.describe(len(listed))
+
+    @_on_device
     def pyramid(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        return self.last.read(self.last.gaussians), self.last.read(self.last.differences)
+        gaussians, differences = (
+            [
+                sheet.read().reshape(octave.height, -1, QUAD * octave.quads).swapaxes(0, 1)[..., : octave.width]
+                for sheet, octave in zip(self._last.sheets(kind), self._last.layout, strict=True)
+            ]
+            for kind in (False, True)
+        )
+        return gaussians, differences
+
+    @_on_device
+    def pyramid_textures(self) -> list[tuple[moderngl.Texture, moderngl.Texture]]:
+        if not hasattr(self, "_last"):
+            raise ArFeaturesError("there is no pyramid before the first detection")
+        return [(g.texture, d.texture) for g, d in zip(self._last.sheets(False), self._last.sheets(True), strict=True)]
 
     def close(self) -> None:
         def release() -> None:
             owned: Any
-            for owned in (self._pyramids, self._uploads, self._outputs, self._list, self._blocks, self._rings):
+            for owned in filter(
+                None, (self._pyramids, self._uploads, self._outputs, self._list, self._rings, self._networks)
+            ):
                 owned.release()
             self.kernels.release()
 
         self.device.close(release)
+
+    def _new_pyramid(self, layout: Layout, count: int, masked: bool) -> GlPyramid:
+        pyramid = GlPyramid(self.kernels, layout, count, masked)
+        pyramid.bind_patches(self._list, self._rings, together=bool(self._networks))
+        return pyramid
+
+    def _sample(self, listed: np.ndarray) -> None:
+        self._list.texture.write(listed, (0, 0, 2, len(listed)))
+        self._last.sample_patches(listed[:, 3])
 
     def _output_for(self, sampling: Sampling) -> Surface:
         dtype = "f1" if sampling.value_range is None else "f4"
@@ -122,15 +159,15 @@ class GlBackend:
         else:
             texture, channels = frame, "rrr" if frame.components < 3 else "rgb"
         aligned, srgb = sampling.aligned, texture is frame and is_srgb(texture)
-        self.kernels.get(
-            "ingest", output=layout, channels=channels, border=sampling.border, aligned=aligned, srgb=srgb
-        )(
-            output,
-            frame=texture,
-            to_frame=tuple(sampling.to_frame.T.flat),
-            value_range=tuple(map(float, sampling.value_range or (0, 1))),
-            **({} if aligned else {"taps": sampling.taps}),
+        kernel = self.kernels.get(
+            "ingest", outputs=1, output=layout, channels=channels, border=sampling.border, aligned=aligned, srgb=srgb
         )
+        inputs = {
+            "frame": texture,
+            "to_frame": sampling.to_frame.T,
+            "value_range": np.array(sampling.value_range or (0, 1), float),
+        }
+        Draw(kernel, [output], None, inputs | ({} if aligned else {"taps": sampling.taps})).run()
 
     def _upload(self, pixels: np.ndarray) -> moderngl.Texture:
         size, components = images.size_of(pixels), 1 if pixels.ndim == 2 else 3

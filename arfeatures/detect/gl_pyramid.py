@@ -1,98 +1,123 @@
-"""The textures of one frame size, and the passes that fill them."""
+"""The textures of one frame size, and the draws that turn a frame into a list of extrema."""
 
 from __future__ import annotations
-
-from functools import partial
 
 import numpy as np
 
 from arfeatures.detect import layout as constants
-from arfeatures.detect.layout import BLURS, CELL_TABLE_WIDTH, LAYERS, LEVELS, RING_RADII, SCALES, SPOKES, Layout, Octave
-from arfeatures.gl.programs import Kernels, source
+from arfeatures.detect.backend import Extrema
+from arfeatures.detect.layout import (
+    CELL_TABLE_WIDTH,
+    FIRST_BLURS,
+    LATER_BLURS,
+    LAYERS,
+    LEVELS,
+    MAX_OCTAVES,
+    QUAD,
+    RANKS,
+    SCALES,
+    Layout,
+    districts_of,
+)
+from arfeatures.gl.context import TEXTURE_UNITS
+from arfeatures.gl.programs import Kernels, Pipeline, source
 from arfeatures.gl.surface import Surface, check_size
+
+#: What every shader of the detector may name.
+CONSTANTS = {name: value for name, value in vars(constants).items() if name.isupper()}
+BLOCK_TEXELS = 8  # see glsl/localize.glsl
+
+
+def _sampled_together(octave_count: int) -> list[range]:
+    """As many octaves as there are texture units for."""
+    step = (TEXTURE_UNITS - 1) // LEVELS
+    return [range(first, min(first + step, octave_count)) for first in range(0, octave_count, step)]
 
 
 def localization_source(octave_count: int) -> str:
-    """The generated kernel that gathers 3x3 neighbourhoods from a pyramid of so many octaves."""
-    return source("localize", octave_count=octave_count, layer_count=LAYERS)
+    """The generated kernels that gather 3x3 neighbourhoods from a pyramid of so many octaves."""
+    return "\n".join(source("localize", octaves=group, **CONSTANTS) for group in _sampled_together(octave_count))
 
 
-def pyramid_size(layout: Layout) -> tuple[int, int]:
-    """Of the largest texture."""
-    return LEVELS * layout[0].quads, layout[0].height
+class GlPyramid(Pipeline):
+    """Everything is allocated, compiled and bound here, once. `extrema` then reads `frame` and `mask`."""
 
+    def __init__(self, kernels: Kernels, layout: Layout, count: int, masked: bool) -> None:
+        super().__init__(kernels, CONSTANTS)
+        size = layout[0].width, layout[0].height
+        check_size(kernels.ctx, size, "a frame")
+        self.layout, self.frame = layout, self.surface(layout[0].quads, size[1], "f1")
+        self.mask = self.surface(*size, "f1", 1) if masked else None
+        self.gaussians: list[list[Surface]] = []
+        self._sheets: dict[bool, Pipeline] = {}
+        cells = self.surface(CELL_TABLE_WIDTH, layout[-1].end_cell // CELL_TABLE_WIDTH)
+        for index in range(len(layout)):
+            self._add_octave(index, cells)
+        listed, self._blocks = self._add_selection(cells, count), self.surface(BLOCK_TEXELS, count, "f2")
+        for group in _sampled_together(len(layout)):
+            levels = [level for octave in group for level in self.gaussians[octave]]
+            self.add("localize", self._blocks, {"octaves": group}, levels=levels, list=listed)
 
-class GlPyramid:
-    """Everything is allocated and compiled here, once. `passes` then turns `frame` into `cells`."""
+    def extrema(self) -> Extrema:
+        self.run()
+        rows = self._blocks.read().reshape(-1, QUAD * BLOCK_TEXELS).astype(np.float32)
+        rows = rows[: np.count_nonzero(rows[:, -1])]
+        x, y, quotients, kind = rows[:, -4:].T.astype(np.int32)
+        places = np.array([x + (quotients & 15) * 1024, y + (quotients >> 4) * 1024, kind & 3, kind >> 2], np.float32)
+        return Extrema(places.T, rows[:, 27], rows[:, :27])
 
-    def __init__(self, kernels: Kernels, layout: Layout) -> None:
-        first = layout[0]
-        check_size(kernels.ctx, pyramid_size(layout), f"the pyramid of a {first.width}x{first.height} frame")
-        self.layout = layout
-        self._kernels = kernels
-        self._surfaces: list[Surface] = []
-        self.frame = self._surface(layout[0].quads, layout[0].height)
-        self.cells = self._surface(CELL_TABLE_WIDTH, layout[-1].end_cell // CELL_TABLE_WIDTH, 2, "f2")
-        self.gaussians: list[Surface] = []
-        self.differences: list[Surface] = []
-        self.passes: list[partial[None]] = []
-        for octave in layout:
-            self._add_gaussians(octave)
-            self._add_extrema(octave)
-        self.localize = partial(
-            kernels.get("localize", octave_count=len(layout), layer_count=LAYERS),
-            **{f"dog{index}": surface.texture for index, surface in enumerate(self.differences)},
-        )
-        self.patches = kernels.get("patches", level_count=LEVELS, radii=RING_RADII, spokes=SPOKES)
+    def bind_patches(self, listed: Surface, rings: Surface, together: bool) -> None:
+        """One draw serves all octaves, or each has its own: a software renderer pays for every branch."""
+        self._patches, step = self.own(Pipeline(self.kernels, CONSTANTS)), len(self.layout) if together else 1
+        for first in range(0, len(self.layout), step):
+            levels = [level for octave in self.gaussians[first : first + step] for level in octave[1 : SCALES + 1]]
+            self._patches.add("patches", rings, {"octave_count": step}, levels=levels, list=listed)
 
-    def read(self, surfaces: list[Surface]) -> list[np.ndarray]:
-        """Unpack `gaussians` or `differences` to (levels, height, width) for each octave."""
-        return [
-            surface.read().reshape(octave.height, -1, constants.QUAD * octave.quads).swapaxes(0, 1)[..., : octave.width]
-            for surface, octave in zip(surfaces, self.layout, strict=True)
-        ]
+    def sample_patches(self, octaves: np.ndarray) -> None:
+        """Of the listed features, whose sorted octaves are given."""
+        draws = self._patches.draws
+        edges = [*octaves.searchsorted(np.arange(len(draws))).tolist(), len(octaves)]
+        for draw, start, stop in zip(draws, edges, edges[1:], strict=False):
+            if stop > start:
+                draw.run_rows(start, stop)
 
-    def release(self) -> None:
-        for surface in self._surfaces:
-            surface.release()
+    def sheets(self, differences: bool) -> list[Surface]:
+        """For each octave, its Gaussians or their differences side by side."""
+        if differences not in self._sheets:
+            sheets = self._sheets[differences] = self.own(Pipeline(self.kernels, CONSTANTS))
+            for octave, levels in zip(self.layout, self.gaussians, strict=True):
+                sheet = sheets.surface((LAYERS if differences else LEVELS) * octave.quads, octave.height)
+                sheets.add("side_by_side", sheet, {"differences": differences}, levels=levels)
+        self._sheets[differences].run()
+        return [draw.outputs[0] for draw in self._sheets[differences].draws]
 
-    def _surface(self, width: int, height: int, components: int = 4, dtype: str = "f4") -> Surface:
-        self._surfaces.append(Surface(self._kernels.ctx, (width, height), components, dtype))
-        return self._surfaces[-1]
-
-    def _add_gaussians(self, octave: Octave) -> None:
-        get = self._kernels.get
-        gaussians = self._surface(LEVELS * octave.quads, octave.height)
-        half_blurred = self._surface(octave.quads, octave.height)
-        for level, weights in enumerate(BLURS):
-            place = (level * octave.quads, 0, octave.quads, octave.height)
-            if level == 0 and self.gaussians:
-                decimate = get("decimate", level_count=LEVELS, level=SCALES)
-                self.passes.append(partial(decimate, gaussians, place, gaussian=self.gaussians[-1].texture))
-                continue
-            before, count = (gaussians, LEVELS) if level else (self.frame, 1)
-            down = get("blur", axis="y", weights=weights, level_count=count, level=max(level - 1, 0))
-            across = get("blur", axis="x", weights=weights, level_count=1, level=0)
-            self.passes.append(partial(down, half_blurred, image=before.texture))
-            self.passes.append(partial(across, gaussians, place, image=half_blurred.texture))
-        self.gaussians.append(gaussians)
-
-    def _add_extrema(self, octave: Octave) -> None:
-        get = self._kernels.get
-        differences = self._surface(LAYERS * octave.quads, octave.height)
-        strongest = self._surface(octave.quads, octave.height, 2)
-        extrema = get(
+    def _add_octave(self, index: int, cells: Surface) -> None:
+        octave, blurs = self.layout[index], {"blurs": LATER_BLURS if index else FIRST_BLURS}
+        halves, levels = ([self.surface(octave.quads, octave.height) for _ in range(LEVELS)] for _ in range(2))
+        finer = self.gaussians[-1][SCALES] if index else self.frame
+        self.add("blur_down", halves, blurs | {"from_frame": not index}, source=finer, width=octave.width)
+        self.add("blur_across", levels, blurs, half_blurred=halves, width=octave.width)
+        self.add(
             "extrema",
-            layer_count=LAYERS,
-            min_response=constants.MIN_RESPONSE,
-            edge_limit=constants.EDGE_LIMIT,
-            stagger=constants.STAGGER,
-            margin=constants.MARGIN,
+            cells,
+            {"masked": bool(self.mask)},
+            (0, octave.first_cell // CELL_TABLE_WIDTH, CELL_TABLE_WIDTH, octave.table_rows),
+            levels=levels,
+            octave=(octave.width, octave.height, octave.cell, index),
+            **({"mask": self.mask} if self.mask else {}),
         )
-        place = (0, octave.first_cell // CELL_TABLE_WIDTH, CELL_TABLE_WIDTH, octave.table_rows)
-        self.passes += [
-            partial(get("difference", level_count=LEVELS), differences, gaussian=self.gaussians[-1].texture),
-            partial(extrema, strongest, dog=differences.texture, size=(octave.width, octave.height)),
-            partial(get("reduce"), self.cells, place, extrema=strongest.texture, cell=octave.cell),
-        ]
-        self.differences.append(differences)
+        self.gaussians.append(levels)
+
+    def _add_selection(self, cells: Surface, count: int) -> Surface:
+        (side, across, down), rows = districts_of(self.layout), cells.size[1]
+        octaves = [(each.columns, each.rows, each.cell << n, each.first_cell) for n, each in enumerate(self.layout)]
+        octaves += [(0, 0, 1, self.layout[-1].end_cell)] * (MAX_OCTAVES - len(octaves))
+        contrasts, ranks = self.surface(across, down, "f4", 1), self.surface(*cells.size, "f4", 2)
+        counts, sums = self.surface(RANKS // QUAD, rows), self.surface(RANKS // QUAD, rows + 1)
+        listed = self.surface(CELL_TABLE_WIDTH, -(-count // CELL_TABLE_WIDTH))
+        self.add("select_contrast", contrasts, cells=cells, octaves=octaves, side=side)
+        self.add("select_rank", ranks, cells=cells, contrasts=contrasts, octaves=octaves, side=side)
+        self.add("select_count", counts, ranks=ranks)
+        self.add("select_accumulate", sums, counts=counts)
+        self.add("select_list", listed, cells=cells, ranks=ranks, sums=sums, count=count)
+        return listed

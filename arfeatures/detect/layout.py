@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,12 +25,19 @@ MARGIN = 3  # samples at an octave's edge that hold no extremum
 
 MIN_OCTAVE_SIDE = 20  # samples
 MAX_OCTAVES = 6  # up to blobs with a sigma of 80 pixels
-MAX_SIDE = 12_000  # pixels; five packed levels fit a 16384-texel texture
+MAX_SIDE = 12_000  # pixels; five packed levels, side by side, fit a 16384-texel texture
 QUAD = 4  # samples in a texel
 STAGGER = QUAD // 2  # samples from the left edge at which cells start; see glsl/extrema.glsl
-CELL_SIDES = (8, 12, 16, 24, 32)  # samples; an index into the largest is still exact as a half float
-CELLS_PER_FEATURE = 4  # at most, in one octave: this bounds the readback
-CELL_TABLE_WIDTH = 64  # cells
+CELL_SIDES = (8, 12, 16, 24, 32)  # samples
+CELLS_PER_FEATURE = 4  # at most, in one octave: this bounds the selection
+CELL_TABLE_WIDTH = 128  # cells
+
+DISTRICTS = 48  # parts of the frame, in each of which contrast is judged separately
+CONTRAST_LEVELLING = 0.7  # exponent: 0 ranks by plain response, 1 by response relative to the district's
+OCTAVE_BONUS = 1.5  # factor per octave: coarse features are few, and they outlast blur and noise
+RANKS = 256  # steps of priority; within one, the earlier cell wins
+RANKS_PER_DOUBLING = 20
+RANK_OF_ONE = 96
 
 RING_RADII = (1.0, 2.0, 3.1, 4.3, 5.7, 7.3)  # feature sigmas
 SPOKES = 24
@@ -44,20 +50,21 @@ def level_sigma(level: float | np.ndarray) -> float | np.ndarray:
     return BASE_SIGMA * 2 ** (level / SCALES)
 
 
-def _half_kernel(sigma: float) -> tuple[float, ...]:
-    weights = np.exp(-0.5 * (np.arange(round(KERNEL_REACH * sigma) + 1) / sigma) ** 2)
+def _half_kernel(level: int, present: float) -> tuple[float, ...]:
+    """The weights, centre first, that take a picture with the blur `present` to a level's."""
+    radius = round(KERNEL_REACH * math.sqrt(level_sigma(level) ** 2 - FRAME_SIGMA**2))
+    weights = np.exp(-0.5 * np.arange(radius + 1) ** 2 / max(level_sigma(level) ** 2 - present**2, 1e-9))
     return tuple((weights / (2 * weights.sum() - 1)).tolist())
 
 
-#: For each level, the weights (centre first) that make it from the one before, or from the frame.
-BLURS = tuple(
-    _half_kernel(math.sqrt(after**2 - before**2))
-    for before, after in itertools.pairwise([FRAME_SIGMA, *map(level_sigma, range(LEVELS))])
+#: Every level is made straight from its octave's source, so that one sweep gives them all. The first octave's source is
+#: the frame, and a later one's is every second sample of level SCALES of the one before.
+FIRST_BLURS, LATER_BLURS = (
+    tuple(_half_kernel(level, present) for level in range(LEVELS)) for present in (FRAME_SIGMA, BASE_SIGMA)
 )
 
 
-@dataclass(frozen=True)
-class Octave:
+class Octave(NamedTuple):
     width: int
     height: int
     cell: int  # side of the squares that each keep one extremum
@@ -73,8 +80,12 @@ class Octave:
         return -(-self.width // self.cell)
 
     @property
+    def rows(self) -> int:
+        return -(-self.height // self.cell)
+
+    @property
     def table_rows(self) -> int:
-        return -(-self.columns * -(-self.height // self.cell) // CELL_TABLE_WIDTH)
+        return -(-self.columns * self.rows // CELL_TABLE_WIDTH)
 
     @property
     def end_cell(self) -> int:
@@ -82,6 +93,13 @@ class Octave:
 
 
 Layout = tuple[Octave, ...]
+
+
+def districts_of(layout: Layout) -> tuple[int, int, int]:
+    """Their side in pixels, and how many lie across and down. A cell belongs to the one that holds its centre."""
+    side = max(CELL_SIDES[0], int((layout[0].width * layout[0].height / DISTRICTS) ** 0.5))
+    width, height = (max(o[axis] + o.cell << index for index, o in enumerate(layout)) for axis in (0, 1))
+    return side, width // side + 1, height // side + 1
 
 
 @functools.lru_cache(64)

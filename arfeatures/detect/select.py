@@ -1,4 +1,4 @@
-"""Chooses a short, well-spread list of extrema from the cell table."""
+"""Chooses a short, well-spread list of extrema from the cell table, as glsl/select_*.glsl do."""
 
 from __future__ import annotations
 
@@ -6,48 +6,44 @@ import functools
 
 import numpy as np
 
-from arfeatures.detect.layout import STAGGER, Layout
-
-DISTRICTS = 48  # parts of the frame, in each of which contrast is judged separately
-CONTRAST_LEVELLING = 0.7  # exponent: 0 ranks by plain response, 1 by response relative to the district's
-OCTAVE_BONUS = 1.5  # factor per octave: coarse features are few, and they outlast blur and noise
-LIST_COLUMNS = 8  # two texels
+from arfeatures.detect.backend import Extrema
+from arfeatures.detect.layout import (
+    CONTRAST_LEVELLING,
+    OCTAVE_BONUS,
+    RANK_OF_ONE,
+    RANKS,
+    RANKS_PER_DOUBLING,
+    Layout,
+    districts_of,
+)
 
 
 @functools.lru_cache(16)
-def _cell_origins(layout: Layout) -> np.ndarray:
-    """For every cell: left, top, side, octave and district."""
-    table = np.empty((5, layout[-1].end_cell), np.int32)
-    district_side = max(1, int((layout[0].width * layout[0].height / DISTRICTS) ** 0.5))
+def _homes(layout: Layout) -> np.ndarray:
+    """Every cell's octave and district."""
+    table, (side, across, _) = np.empty((2, layout[-1].end_cell), np.intp), districts_of(layout)
     for index, octave in enumerate(layout):
         rows, columns = np.divmod(np.arange(octave.end_cell - octave.first_cell), octave.columns)
-        x, y = ((at * octave.cell + octave.cell // 2 << index) // district_side for at in (columns, rows))
-        district = y * (layout[0].width // district_side + 1) + x
-        parts = (STAGGER + columns * octave.cell, rows * octave.cell, octave.cell, index, district)
-        table[:, octave.first_cell : octave.end_cell] = np.broadcast_arrays(*parts)
+        x, y = ((at * octave.cell + octave.cell // 2 << index) // side for at in (columns, rows))
+        table[:, octave.first_cell : octave.end_cell] = np.broadcast_arrays(index, y * across + x)
     return table
 
 
-def select(cells: np.ndarray, layout: Layout, count: int, mask: np.ndarray | None) -> np.ndarray:
-    """Up to `count` extrema, by octave: float32 rows of x, y, layer, octave, response and padding."""
-    origins = _cell_origins(layout)
-    chosen = np.flatnonzero(cells[:, 0] != 0)
+def select(cells: np.ndarray, layout: Layout, count: int, mask: np.ndarray | None) -> Extrema:
+    """From CELL records."""
+    (octaves, districts), strengths = _homes(layout), np.abs(cells["response"])
+    chosen = np.flatnonzero(strengths > 0)
     if mask is not None:
-        x, y, _, octave = _decode(cells, origins, chosen)
-        chosen = chosen[mask[y << octave, x << octave] != 0]
+        x, y, _ = cells["place"][chosen].T.astype(int) << octaves[chosen]
+        chosen = chosen[mask[y, x] != 0]
     if len(chosen) > count:
-        strength, district = np.abs(cells[chosen, 0]), origins[4, chosen]
+        strength, district = strengths[chosen], districts[chosen]
         contrast = np.bincount(district, strength) / np.maximum(np.bincount(district), 1) + 1e-9
-        bonus = OCTAVE_BONUS ** np.arange(len(layout))
-        priority = strength * (contrast**-CONTRAST_LEVELLING)[district] * bonus[origins[3, chosen]]
-        chosen = chosen[np.sort(np.argpartition(priority, -count)[-count:])]
-    listed = np.zeros((len(chosen), LIST_COLUMNS), np.float32)
-    listed.T[:5] = (*_decode(cells, origins, chosen), cells[chosen, 0])
-    return listed
-
-
-def _decode(cells: np.ndarray, origins: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, ...]:
-    left, top, side, octave, _ = origins.take(chosen, axis=1)
-    rest, x = np.divmod(cells[chosen, 1].astype(np.int32), side)
-    layer, y = np.divmod(rest, side)
-    return left + x, top + y, layer + 1, octave
+        levelled = np.log2(strength) - (CONTRAST_LEVELLING * np.log2(contrast))[district]
+        ranks = RANKS_PER_DOUBLING * (levelled + np.log2(OCTAVE_BONUS) * octaves[chosen]) + RANK_OF_ONE
+        order = np.argsort(~ranks.clip(1, RANKS - 1).astype(np.uint8), kind="stable")
+        chosen = chosen[np.sort(order[:count])]
+    kept = cells.take(chosen)
+    return Extrema(
+        np.column_stack([kept["place"], octaves[chosen].astype(np.float32)]), kept["response"], kept["block"]
+    )

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 BASELINE_VERSION, COMPUTE_VERSION = 330, 430
 MAX_EGL_DEVICES = 16
-TEXTURE_UNITS = 7  # that our programs use, at most
+TEXTURE_UNITS = 16  # that our programs use, at most: what OpenGL 3.3 promises
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software", "gdi generic", "basic render")
 _REMEDY = (
     "On Debian or Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri. On Fedora: dnf install mesa-libEGL "

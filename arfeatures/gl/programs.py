@@ -1,26 +1,29 @@
 """Turns a file of glsl/ into a fragment or a compute program.
 
-A kernel file defines `vec4 kernel(ivec2 at)`, the value of one output texel, and is a Jinja template.
+A kernel file is a Jinja template of `void kernel(ivec2 at)`, which EMITs one texel of each output, or SKIPs it.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Mapping
+import struct
+from collections.abc import Callable, Hashable, Mapping
 from importlib import resources
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import moderngl
+import numpy as np
 
 from arfeatures.errors import BackendError
 from arfeatures.gl.context import COMPUTE_VERSION, is_hardware
-from arfeatures.gl.surface import Surface
+from arfeatures.gl.surface import Releasable, Surface
 
 if TYPE_CHECKING:
     import jinja2
 
 Form: TypeAlias = Literal["fragment", "compute"]
 Rectangle: TypeAlias = tuple[int, int, int, int]  # left, top, width, height
+R = TypeVar("R", bound=Releasable)
 
 WORK_GROUP = (16, 8)  # texels
 
@@ -41,45 +44,72 @@ def source(name: str, **constants: Hashable) -> str:
 
 
 class Kernel:
-    """A compiled kernel. Call it with the surface to write and the values of its uniforms."""
-
     def __init__(self, ctx: moderngl.Context, form: Form, name: str, constants: Mapping[str, Hashable]) -> None:
         self.ctx, self.name = ctx, name
-        self.source = source(f"as_{form}", kernel=name, work_group=WORK_GROUP, **constants)
+        text = source(f"as_{form}", kernel=name, work_group=WORK_GROUP, **constants)
         self.program: Any
         if form == "compute":
-            self.program, self._triangle = ctx.compute_shader(self.source), None
+            self.program, self.triangle = ctx.compute_shader(text), None
         else:
-            self.program = ctx.program(vertex_shader=source("cover_viewport"), fragment_shader=self.source)
-            self._triangle = ctx.vertex_array(self.program, [])
-        self._uniforms: dict[str, Any] = {}
-
-    def __call__(self, output: Surface, region: Rectangle | None = None, /, **inputs: Any) -> None:
-        region = region or (0, 0, *output.size)
-        self._set("region", region)
-        unit = 0
-        for name, value in inputs.items():
-            if isinstance(value, moderngl.Texture):
-                value.use(unit)
-                value, unit = unit, unit + 1
-            self._set(name, value)
-        if self._triangle is None:
-            output.texture.bind_to_image(0, read=False)
-            self.program.run(-(-region[2] // WORK_GROUP[0]), -(-region[3] // WORK_GROUP[1]))
-            self.ctx.memory_barrier()
-        else:
-            output.framebuffer.viewport = region
-            output.framebuffer.use()
-            self._triangle.render(vertices=3)
-
-    def _set(self, name: str, value: Any) -> None:
-        if self._uniforms.get(name) != value:
-            self.program[name].value = self._uniforms[name] = value
+            self.program = ctx.program(vertex_shader=source("cover_viewport"), fragment_shader=text)
+            self.triangle = ctx.vertex_array(self.program, [])
 
     def release(self) -> None:
-        if self._triangle is not None:
-            self._triangle.release()
+        if self.triangle is not None:
+            self.triangle.release()
         self.program.release()
+
+
+class Draw:
+    """A kernel with its outputs and uniforms. The calls that bind them are worked out once, and replayed.
+
+    Textures are bound through moderngl's inner objects, which halves the calls into Python.
+    """
+
+    def __init__(
+        self, kernel: Kernel, outputs: list[Surface], region: Rectangle | None, inputs: Mapping[str, Any]
+    ) -> None:
+        self.kernel, self.outputs, self._region = kernel, outputs, region or (0, 0, *outputs[0].size)
+        self._bindings: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
+        textures: list[Any] = []
+        for name, value in inputs.items():
+            several, uniform = value if isinstance(value, list) else [value], kernel.program[name]
+            if isinstance(several[0], Surface | moderngl.Texture):
+                uniform.write(np.arange(len(textures), len(textures) + len(several), dtype=np.int32).tobytes())
+                textures += [each.texture if isinstance(each, Surface) else each for each in several]
+            else:
+                values = np.asarray(value)
+                self._bindings.append((uniform.write, (values.astype(f"{values.dtype.kind}4").tobytes(),)))
+        self._bindings += [(texture.mglo.use, (unit,)) for unit, texture in enumerate(textures)]
+        self._framebuffer, self._set_region = None, kernel.program["region"].write
+        if kernel.triangle is None:
+            self._bindings += [(each.texture.mglo.bind, (unit, False, True, 0, 0)) for unit, each in enumerate(outputs)]
+        else:
+            textures = [each.texture for each in outputs]
+            self._framebuffer = kernel.ctx.framebuffer(textures) if len(outputs) > 1 else outputs[0].framebuffer
+        self._packed = struct.pack("4i", *self._region)
+
+    def run(self) -> None:
+        for bind, arguments in self._bindings:
+            bind(*arguments)
+        self._set_region(self._packed)
+        kernel = self.kernel
+        if kernel.triangle is None or self._framebuffer is None:
+            kernel.program.run(-(-self._region[2] // WORK_GROUP[0]), -(-self._region[3] // WORK_GROUP[1]))
+            kernel.ctx.memory_barrier()
+        else:
+            self._framebuffer.viewport = self._region
+            self._framebuffer.use()
+            kernel.triangle.render(vertices=3)
+
+    def run_rows(self, start: int, stop: int) -> None:
+        self._region = 0, start, self._region[2], stop - start
+        self._packed = struct.pack("4i", *self._region)
+        self.run()
+
+    def release(self) -> None:
+        if self._framebuffer and len(self.outputs) > 1:
+            self._framebuffer.release()
 
 
 class Kernels:
@@ -89,8 +119,8 @@ class Kernels:
         has_compute = ctx.version_code >= COMPUTE_VERSION
         if form == "compute" and not has_compute:
             raise BackendError(f"compute shaders need OpenGL 4.3, and this context has {ctx.version_code / 100:.1f}")
-        self.ctx = ctx
-        self.form: Form = form or ("compute" if has_compute and is_hardware(ctx.info["GL_RENDERER"]) else "fragment")
+        self.ctx, self.hardware = ctx, is_hardware(ctx.info["GL_RENDERER"])
+        self.form: Form = form or ("compute" if has_compute and self.hardware else "fragment")
         self._compiled: dict[Hashable, Kernel] = {}
 
     def get(self, name: str, **constants: Hashable) -> Kernel:
@@ -102,3 +132,41 @@ class Kernels:
     def release(self) -> None:
         while self._compiled:
             self._compiled.popitem()[1].release()
+
+
+class Pipeline:
+    """Draws that run in order, and the surfaces that they write. All their kernels may name the `constants`."""
+
+    def __init__(self, kernels: Kernels, constants: Mapping[str, Hashable]) -> None:
+        self.kernels, self._constants = kernels, constants
+        self.draws: list[Draw] = []
+        self._owned: list[Releasable] = []
+
+    def own(self, item: R) -> R:
+        self._owned.append(item)
+        return item
+
+    def surface(self, width: int, height: int, dtype: str = "f4", components: int = 4) -> Surface:
+        return self.own(Surface(self.kernels.ctx, (width, height), components, dtype))
+
+    def add(
+        self,
+        name: str,
+        outputs: Surface | list[Surface],
+        constants: Mapping[str, Any] | None = None,
+        region: Rectangle | None = None,
+        /,
+        **inputs: Any,
+    ) -> Draw:
+        outputs = outputs if isinstance(outputs, list) else [outputs]
+        kernel = self.kernels.get(name, outputs=len(outputs), **self._constants, **(constants or {}))
+        self.draws.append(self.own(Draw(kernel, outputs, region, inputs)))
+        return self.draws[-1]
+
+    def run(self) -> None:
+        for draw in self.draws:
+            draw.run()
+
+    def release(self) -> None:
+        while self._owned:
+            self._owned.pop().release()
