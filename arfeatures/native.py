@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import functools
 import hashlib
+import logging
 import multiprocessing
 import os
 import subprocess
@@ -100,20 +101,22 @@ def in_bands(loop: Callable[..., None], count: int, min_band: int, *arguments: A
 class _FirstStart(event.Listener):
     """Compiling every loop takes a while, once. When that begins, a second process takes on the later half."""
 
-    process: subprocess.Popen | None = None
+    begun = False
 
     def on_start(self, compiling: event.Event) -> None:
         loop = compiling.data["dispatcher"]
         ours = loop.py_func.__module__.startswith("arfeatures.detect") and isinstance(loop._cache, _Cache)
-        alone = multiprocessing.parent_process() is None
-        plain = Path(sys.executable or "").name.lower().startswith("python")  # not an application that embeds it
-        if ours and alone and plain and CORES > 1 and self.process is None:
+        if self.begun or not ours or multiprocessing.parent_process():
+            return
+        self.begun = True
+        logging.getLogger(__name__).warning("arfeatures is compiling its loops for this machine. That happens once.")
+        if CORES > 1 and Path(sys.executable or "").name.lower().startswith("python"):  # not an application's own
             command, quiet = [sys.executable, "-m", "arfeatures.warm_up"], subprocess.DEVNULL
             with contextlib.suppress(OSError):  # then this process compiles it all
-                self.process = subprocess.Popen(
+                helping = subprocess.Popen(
                     command, stdin=quiet, stdout=quiet, stderr=quiet, cwd=Path(__file__).parents[1]
                 )
-                atexit.register(self.process.terminate)
+                atexit.register(lambda: helping.terminate() or helping.wait())  # type: ignore[func-returns-value]
 
     def on_end(self, compiling: event.Event) -> None:
         pass

@@ -52,7 +52,7 @@ def test_the_pose_does_not_flip_when_far_or_head_on(targets, poster, distance, t
 @pytest.mark.parametrize("fov", [30, 45, 70])
 def test_the_focal_length_is_learnt_from_tilted_views(targets, poster, fov):
     camera, tracker = ar.Camera.from_fov(fov, (640, 480)), ar.Tracker(targets)
-    poses = [pose(20 / fov, tilt=10 + 1.5 * n, axis=3 * n) for n in range(20)]
+    poses = [pose(20 / fov, tilt=10 + 1.5 * n, axis=3 * n) for n in range(24)]
     last = follow(tracker, poster, poses, camera=camera)[-1]
     assert tracker.camera.matrix[0, 0] == pytest.approx(camera.matrix[0, 0], rel=0.02)
     assert last.pose.translation[2] == pytest.approx(20 / fov, rel=0.02)
@@ -155,3 +155,14 @@ def test_a_cover_that_slides_over_most_of_the_target(poster):
     for n, hidden in enumerate([*range(0, 335, 5), *range(325, 0, -15)]):
         (track,) = tracker.process(shoot((picture, at), seed=n, cover=hidden / 400))
         assert track.id == 1 and corner_error(track, picture, at) < 3, hidden
+
+
+@pytest.mark.parametrize("arrival", [20, 21, 22])
+def test_an_empty_scene_is_hardly_searched_yet_a_new_target_is_found_within_three_frames(
+    targets, poster, monkeypatch, arrival
+):
+    searches, detect = [], ar.Detector.detect
+    monkeypatch.setattr(ar.Detector, "detect", lambda *a, **k: searches.append(1) or detect(*a, **k))
+    tracker = ar.Tracker(targets, CAMERA)
+    assert not any(tracker.process(shoot(seed=n)) for n in range(arrival)) and len(searches) == 4
+    assert [tracker.process(shoot((poster, pose(1.6)), seed=n)) for n in range(3)][-1]

@@ -181,3 +181,22 @@ def test_an_srgb_texture_gives_the_same_picture(host, frame, components, interna
     with ar.Detector(ctx=host) as detector, ar.Compositor(host) as compositor:
         for result in (detector.ingest(texture, grey=False), compositor.render(texture, [])):
             assert np.abs(result.astype(int) - frame).max() <= 1
+
+
+def test_a_texture_is_followed_by_reading_back_a_box(host, targets, poster, monkeypatch):
+    def read(surface, *arguments):
+        sizes.append((values := real(surface, *arguments)).size)
+        return values
+
+    sizes, real = [], Surface.read
+    frames = [shoot((poster, pose(0.9, x=0.002 * n))) for n in range(4)]
+    with (
+        ar.Tracker(targets["poster"], scenes.CAMERA, ctx=host) as tracker,
+        ar.Tracker(targets["poster"], scenes.CAMERA) as plain,
+    ):
+        monkeypatch.setattr(Surface, "read", read)
+        for frame in frames:
+            texture, sizes[:] = texture_of(host, frame), []
+            (track,), (expected,) = tracker.process(texture), plain.process(frame)
+            np.testing.assert_allclose(track.corners, expected.corners, atol=0.3)
+        assert 0 < sum(sizes) < frame[..., 0].size / 3

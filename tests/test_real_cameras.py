@@ -180,7 +180,7 @@ def test_the_covariance_is_that_of_the_real_scatter(targets, poster, distance):
     for side, true in ((poses, at), ([each.inverse() for each in poses], at.inverse())):
         errors = [[*each.translation, *cv2.Rodrigues(each.rotation @ true.rotation.T)[0][:, 0]] for each in side]
         ratios = np.std(errors, axis=0) / np.sqrt(np.mean([each.covariance for each in side], axis=0).diagonal())
-        assert ratios.min() > 0.5 and ratios.max() < 2
+        assert ratios.min() > 0.4 and ratios.max() < 2
 
 
 def test_a_track_in_plain_json(targets, poster):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -11,6 +11,7 @@ from arfeatures import images
 from arfeatures.register.visibility import Visibility
 
 BOX_STEP = 16  # pixels; a still target's box, and so its pyramid, then stays the same
+THUMBNAIL_TAPS = 4  # along each side of a pixel
 
 
 class Level(NamedTuple):
@@ -22,23 +23,57 @@ class Level(NamedTuple):
     step: float
 
 
+class Remote(Protocol):
+    """A frame that lies elsewhere, and is dear to read whole."""
+
+    size: images.Size
+
+    @property
+    def pixels(self) -> np.ndarray: ...
+
+    def grey(self, left: int, top: int, right: int, bottom: int) -> np.ndarray: ...
+
+    def thumbnail(self, size: images.Size) -> np.ndarray: ...
+
+
 class FramePyramid:
     """Grey halvings of a frame, or of one box in it, made when first needed. Following costs only the box."""
 
-    def __init__(self, pixels: np.ndarray, box: tuple[int, ...] | None = None) -> None:
-        self.pixels, self.size = pixels, images.size_of(pixels)
+    def __init__(self, source: np.ndarray | Remote, box: tuple[int, ...] | None = None) -> None:
+        self.source, self.size = source, images.size_of(source) if isinstance(source, np.ndarray) else source.size
         self._box = box or (0, 0, *self.size)
         self._levels: list[Level] = []
         self._part: FramePyramid | None = None
 
+    @property
+    def pixels(self) -> np.ndarray:
+        return self.source if isinstance(self.source, np.ndarray) else self.source.pixels
+
     def level(self, index: int) -> Level:
         if not self._levels:
-            left, top, right, bottom = self._box
-            self._levels.append(Level(images.to_grey(self.pixels[top:bottom, left:right]), 1.0 * left, 1.0 * top, 1.0))
+            (left, top, right, bottom), source = self._box, self.source
+            grey = (
+                images.to_grey(source[top:bottom, left:right])
+                if isinstance(source, np.ndarray)
+                else source.grey(*self._box)
+            )
+            self._levels.append(Level(grey, 1.0 * left, 1.0 * top, 1.0))
         while len(self._levels) <= index:
             finer = self._levels[-1]
             self._levels.append(Level(cv2.pyrDown(finer.grey), finer.left, finer.top, 2 * finer.step))
         return self._levels[index]
+
+    def thumbnail(self, side: int) -> np.ndarray:
+        """Grey, with about so many pixels on its long side. Most of the frame is never read."""
+        size = images.scaled_size(self.size, side / max(self.size))
+        if not isinstance(self.source, np.ndarray):
+            return self.source.thumbnail(size)
+        samples = cv2.resize(self.source, images.scaled_size(size, THUMBNAIL_TAPS), interpolation=cv2.INTER_NEAREST)
+        return cv2.resize(images.to_grey(samples), size, interpolation=cv2.INTER_AREA)
+
+    def detached(self, colour: bool) -> FramePyramid:
+        """A copy for another thread: the caller may reuse its buffer or texture."""
+        return FramePyramid((self.pixels if colour else self.level(0).grey).copy())
 
     def around(self, seen: Visibility, margin: float) -> FramePyramid:
         """A pyramid that covers a target and a margin: one whose work is already done, if there is one."""
@@ -46,7 +81,7 @@ class FramePyramid:
             if done and done._levels and done._holds(seen):
                 return done
         left, top = (max(int(edge - margin) // BOX_STEP * BOX_STEP, 0) for edge in (seen.left, seen.top))
-        self._part = FramePyramid(self.pixels, (left, top, int(seen.right + margin) + 1, int(seen.bottom + margin) + 1))
+        self._part = FramePyramid(self.source, (left, top, int(seen.right + margin) + 1, int(seen.bottom + margin) + 1))
         return self._part
 
     def _holds(self, seen: Visibility) -> bool:

@@ -34,7 +34,7 @@ VIEW_ERROR = np.array([0.0005, 0.02, 0.02, 0.05])
 VIEW_STEP = 0.1  # radians, within which views are alike
 LOOK_INTERVAL = 5  # frames between looks at a target that moves
 CONFLICT = 25.0  # squared standard deviations that a zoom, or a lens that is not perfect, must show
-MAX_CHANGE = 0.04  # of the focal length in one frame
+MAX_CHANGE = 0.03  # of the focal length in one frame
 MAX_VIEWS = 200
 OUTLIER = 3.0  # spreads by which a view may differ from what is known
 ROUGHNESS_KEPT, MAX_ROUGHNESS = 0.95, 20.0  # from one look to the next, of a factor on VIEW_ERROR
@@ -173,7 +173,9 @@ class Calibrator:
         )
         system[:, -1] += system[:, :-1] @ (coordinates(fit.model)[_KEPT] - (0, *self._expected))
         # What no model of ours fits, such as a wavy sheet, misleads by as much as it misses, and goes on doing so.
-        roughness = (fit.misfit * 2**estimate.level / MAX_MISFIT) ** 2 + unevenness / UNEVENNESS / 20
+        roughness = (
+            min(fit.misfit, estimate.misfit) * 2**estimate.level / MAX_MISFIT
+        ) ** 2 + unevenness / UNEVENNESS / 20
         self._roughness = max(min(roughness, MAX_ROUGHNESS), ROUGHNESS_KEPT * self._roughness)
         errors = VIEW_ERROR * (1 + max(roughness, self._roughness))
         return np.linalg.solve(np.eye(len(_KEPT)) + system[:, :-1] * errors**2, system), fit.model

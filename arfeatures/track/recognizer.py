@@ -79,13 +79,13 @@ class Recognizer:
         ballot = Ballot(self._catalogue.match(*keypoints))
         for followed in known:
             self._withdraw(ballot, followed)
-        frame.level(0)  # one pyramid serves all hypotheses
         failures, tried = 0, set()
         while len(ballot.votes) and failures < patience + MAX_FAILURES:
             seed = int(ballot.votes.argmax())
             votes, (position, ground) = ballot.votes[seed], ballot.correspondences[["target", "ground"]][seed].item()
             if votes < (MIN_VOTES if failures < patience else STRONG_VOTES):
                 break
+            frame.level(0)  # one pyramid serves all hypotheses
             template = self._templates.of(self._catalogue.target(position), ground)
             guesses, matches = hypotheses(template, camera.lens, ballot, seed)
             for guess in guesses:

@@ -16,6 +16,7 @@ from arfeatures.detect.layout import MAX_SIDE
 from arfeatures.geometry.camera import Camera
 from arfeatures.register.frame import FramePyramid
 from arfeatures.track.recognizer import Attempt, Keypoints, Recognizer
+from arfeatures.track.texture_frame import TextureFrame
 from arfeatures.verify.verdict import UNRECOGNISED, Candidate
 from arfeatures.workers import Workers
 
@@ -68,12 +69,11 @@ class Search:
     def in_background(
         self, recognizer: Recognizer, frame: FramePyramid, camera: Camera, known: Sequence[Candidate]
     ) -> Future[list[Candidate]]:
-        frame = FramePyramid(
-            frame.pixels.copy() if recognizer.needs_colour else frame.level(0).grey.copy()
-        )  # the caller may reuse its buffer
+        copy = frame.detached(recognizer.needs_colour)
         if self._detector.ctx is None:
-            return self._thread.submit(lambda: found_in(self.attempts(recognizer, frame, camera, known)))
-        return self._thread.submit(found_in, self.attempts(recognizer, frame, camera, known))
+            return self._thread.submit(lambda: found_in(self.attempts(recognizer, copy, camera, known)))
+        keypoints = self._keypoints(frame, camera, GLANCE.features)  # the host's context is current only here
+        return self._thread.submit(found_in, recognizer.attempts(keypoints, copy, camera, known, *GLANCE[1:]))
 
     def close(self) -> None:
         self._thread.close()
@@ -83,11 +83,14 @@ class Search:
 
     def _keypoints(self, frame: FramePyramid, camera: Camera, count: int) -> Keypoints:
         halvings = max(math.log(math.prod(frame.size) / MAX_PIXELS, 4), math.log2(max(frame.size) / MAX_SIDE), 0)
-        grey, _, _, step = frame.level(math.ceil(halvings))
-        at_home, mirrored = self._detector.ctx is None or threading.current_thread() is self._home, camera.mirrored
-        features = (self._detector if at_home else self._detached()).detect(
-            cv2.flip(grey, 1) if mirrored else grey, count=count
-        )
+        step, mirrored = 2 ** math.ceil(halvings), camera.mirrored
+        at_home = self._detector.ctx is None or threading.current_thread() is self._home
+        detector = self._detector if at_home else self._detached()
+        if isinstance(frame.source, TextureFrame) and at_home and not (halvings or mirrored):
+            features = detector.detect(frame.source.texture, count=count)
+        else:
+            grey = frame.level(math.ceil(halvings)).grey
+            features = detector.detect(cv2.flip(grey, 1) if mirrored else grey, count=count)
         xy, axes = features.xy.astype(float), features.axes()
         if mirrored:
             xy[:, 0], axes[:, 0] = grey.shape[1] - 1 - xy[:, 0], -axes[:, 0]

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import Future
 
 from arfeatures.geometry.camera import Camera
 from arfeatures.register.frame import FramePyramid
+from arfeatures.track.background import BackgroundSearch
 from arfeatures.track.follower import Follower
+from arfeatures.track.lookout import Lookout
 from arfeatures.track.recognizer import Recognizer
-from arfeatures.track.search import GLANCE, THOROUGH, Search, found_in
+from arfeatures.track.search import Search, found_in
 from arfeatures.track.shutter import Shutter
 from arfeatures.verify.rivalry import outdone
 from arfeatures.verify.verdict import Candidate
 
 SEARCH_PERIOD = 0.3  # seconds between searches for more targets, while others are followed
-COPY_SEARCH_PERIOD = 0.6  # seconds, when every target is already followed and only copies could turn up
-SEARCH_FRAMES = 2  # a background search is collected this many frames later: so results never depend on timing
-THOROUGH_PERIOD = 16  # frames between thorough searches while nothing is in view; at first they come sooner
+COPY_SEARCH_PERIOD = 0.9  # seconds, when every target is already followed and only copies could turn up
+#: A background search gets a frame for every so many pixels, within these limits; fewer if more targets are followed.
+SEARCH_PIXELS, SEARCH_FRAMES = 100_000, (4, 8)
+URGENT_FRAMES = 2  # the same, when a target has just gone missing
+FIRST_SEARCH = 0.01  # seconds that the first one is expected to take
 LOST_MEMORY = 0.5  # seconds during which a lost target is sought where it was
 MAX_SLIP = 2.0  # target units between a lost target and one found in the same frame that takes its id
 PATCH_BUDGET = 400  # fine patches in a frame, which the followed targets share
@@ -34,9 +37,9 @@ class Session:
         self._shutter = Shutter()
         self.followed: list[Follower] = []
         self._lost: list[Follower] = []
-        self._searched_at, self._empty_frames = -math.inf, 0
-        self._pending: Future[list[Candidate]] | None = None
-        self._pending_time, self._frames_to_wait = 0.0, 0
+        self._searched_at, self._lookout = -math.inf, Lookout()
+        self._pending: BackgroundSearch | None = None
+        self._pending_time, self._search_seconds = 0.0, FIRST_SEARCH
 
     def step(self, recognizer: Recognizer, frame: FramePyramid, camera: Camera, time: float) -> list[Follower]:
         """Move on to a frame, and give the followers that hold a target in it, best first."""
@@ -50,22 +53,22 @@ class Session:
             if not (owner and new.estimate.share < SUDDEN_DROP * owner.candidate.estimate.share)
         ]
         if not known:  # there is nothing else to hold up
-            depth = (
-                THOROUGH
-                if self._empty_frames.bit_count() == 1 or self._empty_frames % THOROUGH_PERIOD == THOROUGH_PERIOD // 2
-                else GLANCE
-            )
-            held += [(None, found) for found in found_in(self._search.attempts(recognizer, frame, camera, (), depth))]
-            self._searched_at = time
-        elif self._pending is None and (
-            len(known) < max(len(held), len(before)) or self._search_due(recognizer, known, time)
-        ):
-            self._pending = self._search.in_background(recognizer, frame, camera, known)
-            self._searched_at, self._pending_time, self._frames_to_wait = time, time, SEARCH_FRAMES
+            if depth := self._lookout.depth_for(frame):
+                held += [(None, each) for each in found_in(self._search.attempts(recognizer, frame, camera, (), depth))]
+                self._searched_at = time
+        elif self._pending is None:
+            missing = len(known) < max(len(held), len(before))
+            if missing or self._search_due(recognizer, known, time):
+                frames = min(
+                    max(math.prod(frame.size) // SEARCH_PIXELS // len(known), SEARCH_FRAMES[0]), SEARCH_FRAMES[1]
+                )
+                result = self._search.in_background(recognizer, frame, camera, known)
+                self._pending = BackgroundSearch(result, URGENT_FRAMES if missing else frames, self._search_seconds)
+                self._searched_at = self._pending_time = time
 
         self.followed = self._assign(_winners(held, frame), before, time)
-        self._empty_frames = 0 if self.followed else self._empty_frames + 1
         if self.followed:
+            self._lookout = Lookout(after_loss=True)
             self._shutter.learn(
                 self.followed[0].candidate.estimate, self.followed[0].motion, self.followed[0].filter.is_rigid, camera
             )
@@ -85,7 +88,7 @@ class Session:
         return 0
 
     def search_soon(self) -> None:
-        self._searched_at = -math.inf
+        self._searched_at, self._lookout = -math.inf, Lookout()
 
     def _follow(
         self, before: list[Follower], recognizer: Recognizer, frame: FramePyramid, camera: Camera, time: float
@@ -108,11 +111,14 @@ class Session:
         return time - self._searched_at >= (COPY_SEARCH_PERIOD if all_followed else SEARCH_PERIOD)
 
     def _collect(self) -> list[Follower]:
-        self._frames_to_wait -= 1
-        if self._pending is None or self._frames_to_wait > 0:
+        if self._pending is None:
             return []
-        pending, self._pending = self._pending, None
-        return [Follower(0, candidate, self._pending_time) for candidate in pending.result()]
+        pending, self._pending = self._pending, None  # one that fails is not asked again
+        if (found := pending.advance()) is None:
+            self._pending = pending
+            return []
+        self._search_seconds = pending.seconds
+        return [Follower(0, candidate, self._pending_time) for candidate in found]
 
     def _assign(self, held: Held, before: list[Follower], time: float) -> list[Follower]:
         """Give each candidate its follower. One that slipped, and was found again in the same frame, keeps its id."""

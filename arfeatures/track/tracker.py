@@ -20,7 +20,7 @@ from arfeatures.detect.backend import BackendName
 from arfeatures.detect.detector import Detector, FrameLike
 from arfeatures.errors import ArFeaturesError
 from arfeatures.geometry.camera import Camera
-from arfeatures.images import Color, from_array, to_grey
+from arfeatures.images import Color
 from arfeatures.io import pictures
 from arfeatures.io.video import NOMINAL_INTERVAL
 from arfeatures.register.frame import FramePyramid
@@ -32,6 +32,7 @@ from arfeatures.track.mailbox import Mailbox
 from arfeatures.track.recognizer import Recognizer
 from arfeatures.track.search import THOROUGH, Search, found_in
 from arfeatures.track.session import Session
+from arfeatures.track.texture_frame import TextureFrame
 from arfeatures.track.track import Track, make_track
 from arfeatures.verify.rivalry import outdone
 
@@ -115,7 +116,7 @@ class Tracker(Closing):
 
     def process(self, frame: FrameLike, timestamp: float | None = None) -> list[Track]:
         """The targets in a video's next frame, best first. `timestamp` is in seconds (default: 30 frames to one)."""
-        return self._process(self._pixels(frame), timestamp)
+        return self._process(self._read(frame), timestamp)
 
     def submit(self, frame: FrameLike, timestamp: float | None = None) -> Future[list[Track]]:
         """`process` on another thread. A frame that is still waiting when the next comes is dropped, and its future
@@ -124,10 +125,7 @@ class Tracker(Closing):
         self._check_open()
         timestamp = time.monotonic() if timestamp is None else timestamp
         try:
-            pixels = self._pixels(frame)
-            pixels = (
-                pixels.copy() if pixels.ndim == 2 or self._recognizer.needs_colour else to_grey(pixels)
-            )  # the caller may reuse its buffer
+            pixels = self._read(frame).detached(self._recognizer.needs_colour)
         except ArFeaturesError as error:
             failed: Future[list[Track]] = Future()
             failed.set_exception(error)
@@ -164,26 +162,24 @@ class Tracker(Closing):
 
     def _still(self, image: FrameLike) -> tuple[FramePyramid, Calibrator]:
         image = image if isinstance(image, moderngl.Texture) else pictures.portable(image)  # a stream is read only once
-        frame = FramePyramid(self._pixels(image))
+        frame = self._read(image)
         focal = None if self._given else pictures.focal_length(image)
         return frame, Calibrator(
             self._given, self.mirrored, focal and focal * math.hypot(*frame.size) / max(frame.size)
         )
 
-    def _pixels(self, frame: FrameLike) -> np.ndarray:
+    def _read(self, frame: FrameLike) -> FramePyramid:
         self._check_open()
         read = self._detector.read(frame)
         if isinstance(read, np.ndarray):
-            return read
-        pixels = np.asarray(self._detector.ingest(read, grey=not self._recognizer.needs_colour))
-        return from_array(pixels, self._detector.color)
+            return FramePyramid(read)
+        return FramePyramid(TextureFrame(read, self._detector, self._recognizer.needs_colour))
 
-    def _process(self, pixels: np.ndarray, timestamp: float | None) -> list[Track]:
+    def _process(self, frame: FramePyramid, timestamp: float | None) -> list[Track]:
         if timestamp is not None and not (isinstance(timestamp, numbers.Real) and math.isfinite(timestamp)):
             raise ArFeaturesError(f"a timestamp is a finite number of seconds, not {timestamp!r}")
         with self._lock:
             self._check_open()
-            frame = FramePyramid(pixels)
             if self._calibrator.is_turned(frame.size):
                 self._calibrator.turn(
                     self._session.turn(frame, self._calibrator.turned_cameras(frame.size), self._clock)
