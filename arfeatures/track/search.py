@@ -58,7 +58,8 @@ class Search:
         rooms = max(
             min(math.prod(frame.size) // ROOM, len(recognizer.targets), THOROUGH.features // GLANCE.features), 1
         )
-        depth = Depth(rooms * GLANCE.features, rooms * STILL_PATIENCE, min(rooms**2, len(recognizer.targets)))
+        features = rooms * GLANCE.features if len(recognizer.targets) > 1 else GLANCE.features // 2
+        depth = Depth(features, rooms * STILL_PATIENCE, min(rooms**2, len(recognizer.targets)))
         attempts = list(self.attempts(recognizer, frame, camera, (), depth))
         if depth.features < THOROUGH.features and all(
             each.candidate.verdict.reason in UNRECOGNISED for each in attempts
