@@ -8,6 +8,7 @@ from arfeatures.catalogue.target import Target
 from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.detect.detector import Detector
 from arfeatures.detect.features import Features, Inspection
+from arfeatures.detect.rectify import rectify
 from arfeatures.detect.region import Region
 from arfeatures.errors import ArFeaturesError, BackendError, InputWarning
 from arfeatures.geometry.camera import Camera
@@ -15,14 +16,17 @@ from arfeatures.geometry.pose import Pose
 from arfeatures.geometry.suppress import suppress
 from arfeatures.io.frames import read_frames, read_timed_frames
 from arfeatures.io.recording import VideoWriter
-from arfeatures.render import notebook as _notebook  # noqa: F401 (it registers how results display)
 from arfeatures.render.compositor import Compositor
 from arfeatures.render.content import Model
 from arfeatures.render.draw import draw, draw_axes, draw_cube, draw_name, draw_outline
+from arfeatures.render.layers import Layer
+from arfeatures.render.notebook import webcam
 from arfeatures.render.occlusion import occlusion_mask
+from arfeatures.track.both_ways import track_both_ways
 from arfeatures.track.calibration import calibrate
 from arfeatures.track.explanation import Explanation, Finding
 from arfeatures.track.grouping import learn_group
+from arfeatures.track.osc import OscSender
 from arfeatures.track.track import Track
 from arfeatures.track.tracker import Tracker
 
@@ -44,8 +48,10 @@ __all__ = [
     "Group",
     "InputWarning",
     "Inspection",
+    "Layer",
     "LookalikeWarning",
     "Model",
+    "OscSender",
     "Pose",
     "Quality",
     "Region",
@@ -67,5 +73,8 @@ __all__ = [
     "occlusion_mask",
     "read_frames",
     "read_timed_frames",
+    "rectify",
     "suppress",
+    "track_both_ways",
+    "webcam",
 ]

@@ -1,4 +1,4 @@
-"""The bundled picture as a poster, a can and a box, and a rendered hand-held clip of each."""
+"""The bundled picture as a poster, a bent page, a can and a box, and a rendered hand-held clip of each."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ POSTER = Path(__file__).with_name("poster.jpg")
 POSTER_WIDTH = 0.2  # metres
 CAMERA = Camera.from_fov(45, (640, 480))
 FRAMES = 120
-THINGS = ("poster", "can", "box")
+THINGS = ("poster", "page", "can", "box")
 CAN_DIAMETER, BOX_SIZE = 0.07, (0.105, 0.15, 0.041)  # metres
 
 
@@ -39,8 +39,8 @@ def pose_at(phase: float) -> Pose:
 
 
 def target_of(thing: str, backend: BackendName = "auto") -> Target:
-    if thing == "poster":
-        return compile_targets(POSTER, POSTER_WIDTH, backend)[thing]
+    if thing in ("poster", "page"):
+        return compile_targets({thing: POSTER}, POSTER_WIDTH, backend)[thing]
     poster = pictures.load(POSTER)
     faces = {"front": poster[:, :420], "back": poster[:, 380:], "top": poster[420:585, 380:]}
     faces |= {"left": np.rot90(poster[:165, :600]), "right": np.rot90(poster[-165:, 200:], -1)}
@@ -48,10 +48,9 @@ def target_of(thing: str, backend: BackendName = "auto") -> Target:
     return compile_targets({thing: shapes[thing]}, backend=backend)[thing]
 
 
-def clip(
-    count: int = FRAMES, camera: Camera = CAMERA, solid: Target | None = None
-) -> Iterator[tuple[np.ndarray, float]]:
-    """Frames with their times in seconds. Frame n shows the poster, or a turning solid, at `pose_at(n / FRAMES)`."""
+def clip(count: int = FRAMES, camera: Camera = CAMERA, thing: str = "poster") -> Iterator[tuple[np.ndarray, float]]:
+    """Frames with their times in seconds. Frame n shows the thing at `pose_at(n / FRAMES)`. A solid also turns."""
+    solid = target_of(thing) if thing in ("can", "box") else None
     poster, rng, wood = pictures.load(POSTER), np.random.default_rng(0), desk((900, 900))
     for n in range(count):
         pose = pose_at(n / FRAMES)
@@ -59,9 +58,18 @@ def clip(
         frame = cv2.warpPerspective(wood, to_frame, camera.size, borderMode=cv2.BORDER_REFLECT)
         if solid:
             frame = _with_solid(frame, solid, pose, 2 * math.pi * n / FRAMES, camera)
+        elif thing == "page":
+            points = _curled(6 + 3 * math.sin(4 * math.pi * n / FRAMES)) @ pose.rotation.T + pose.translation
+            frame = paste_mesh(frame, poster, camera.project(points).reshape(SHARES.shape))
         else:
             frame = paste(frame, poster, homography_of(pose, images.size_of(poster), POSTER_WIDTH, camera))
         yield expose(frame, rng), n * NOMINAL_INTERVAL
+
+
+def _curled(curvature: float) -> np.ndarray:
+    """The poster's mesh, with its sides turning up so many radians a metre."""
+    x, y = ((SHARES.reshape(-1, 2) - 0.5) * (POSTER_WIDTH, -0.75 * POSTER_WIDTH)).T
+    return np.column_stack([np.sin(curvature * x) / curvature, y, (1 - np.cos(curvature * x)) / curvature])
 
 
 def _with_solid(frame: np.ndarray, solid: Target, pose: Pose, spin: float, camera: Camera) -> np.ndarray:

@@ -2,6 +2,7 @@ import click
 
 from benchmarks.accuracy import accuracy
 from benchmarks.catalogue import catalogue
+from benchmarks.composites import composites
 from benchmarks.deck import deck
 from benchmarks.descriptors import descriptors
 from benchmarks.field import calibration, field
@@ -20,6 +21,7 @@ if __name__ == "__main__":
             accuracy,
             calibration,
             catalogue,
+            composites,
             deck,
             index_,
             descriptors,

@@ -1,16 +1,19 @@
 #version 330 core
 // Puts a vertex of content on its target, through the camera's lens and shutter. See geometry/lens.py.
 uniform mat4x3 placement;  // to OpenCV's camera frame
-uniform mat3 rotation;
 uniform float fx, fy, cx, cy, k1, k2, p1, p2, k3, k4, k5, k6, fold, fisheye, handedness, width, height;
 uniform mat2x3 skew;       // of a rolling shutter
 uniform vec2 depths;       // the nearest and the farthest that are drawn
-in vec3 position, normal;
+in vec3 position;
 in vec2 uv;
+out vec2 spot;
+{% if model %}
+uniform mat3 rotation;
+in vec3 normal;
 in vec4 colour;
 out vec3 facing;
-out vec2 spot;
 out vec4 tint;
+{% endif %}
 
 float magnification(float r2) {
     if (fisheye == 0.0) return (1.0 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1.0 + r2 * (k4 + r2 * (k5 + r2 * k6)));
@@ -36,7 +39,9 @@ void main() {
     vec2 clip = 2.0 * (scaled + seen.z * (vec2(cx, cy) + 0.5)) / vec2(width, height) - seen.z;
     float depth = (seen.z * (depths.x + depths.y) - 2.0 * depths.x * depths.y) / (depths.y - depths.x);
     gl_Position = vec4(clip.x, {{ "-" if bottom_up else "" }}clip.y, depth, seen.z);
-    facing = rotation * normal;
     spot = uv;
+{% if model %}
+    facing = rotation * normal;
     tint = colour;
+{% endif %}
 }

@@ -5,7 +5,9 @@ from scipy.spatial import cKDTree
 
 import arfeatures as ar
 from arfeatures.detect import layout
-from tests.scenes import artwork
+from arfeatures.gl.programs import Draw
+from arfeatures.gl.surface import Surface
+from tests.scenes import artwork, texture_of
 
 FORMS = {"cpu": ("cpu", None), "gl": ("gl", None), "fragment": ("gl", "fragment"), "compute": ("gl", "compute")}
 
@@ -118,3 +120,31 @@ def test_a_frame_size_seen_before_allocates_and_compiles_nothing(host, poster, m
 def test_bad_settings_are_named(arguments, cause):
     with pytest.raises(ar.ArFeaturesError, match=cause):
         ar.Detector(**arguments)
+
+
+def test_given_keypoints_are_described_as_detected_ones_are(detector, poster):
+    features = detector.detect(poster)
+    keypoints, descriptors = detector.compute(poster, features.keypoints()[::-1] * 2)
+    assert np.quantile((descriptors[-1000:][::-1] * features.descriptors).sum(axis=1), 0.03) > 0.99
+    assert keypoints[-1].pt == features[0].pt and descriptors.shape == (2000, detector.descriptorSize())
+    assert detector.compute(poster, []) == ((), None)
+    assert np.isfinite(detector.compute(poster, [cv2.KeyPoint(-9, 9e3, 0.1), cv2.KeyPoint(5, 5, 9e3)])[1]).all()
+    assert (cv2.drawKeypoints(poster, features, None) != poster).any(axis=2).sum() > 10_000
+
+
+def test_opencvs_keypoints_match_by_our_descriptors(poster):
+    detector, turned = ar.Detector(), np.rot90(poster).copy()
+    (first, a), (second, b) = (detector.compute(i, cv2.ORB_create(nlevels=2).detect(i)) for i in (poster, turned))
+    pairs = [
+        (first[m.queryIdx].pt, second[m.trainIdx].pt) for m in cv2.BFMatcher(detector.defaultNorm(), True).match(a, b)
+    ]
+    assert sum(np.hypot(y - u, 799 - x - v) < 3 for (x, y), (u, v) in pairs) > 0.8 * len(pairs) > 200
+
+
+def test_a_frame_takes_few_draws_and_two_small_readbacks(host, poster, monkeypatch):
+    draws, reads, run, read = [], [], Draw.run, Surface.read
+    with ar.Detector(ctx=host, shaders="fragment") as detector:
+        monkeypatch.setattr(Draw, "run", lambda draw: draws.append(run(draw)))
+        monkeypatch.setattr(Surface, "read", lambda *arguments: reads.append(read(*arguments)) or reads[-1])
+        assert len(detector.detect(texture_of(host, cv2.resize(poster, (1920, 1080))))) == 1000
+    assert len(draws) <= 32 and len(reads) == 2 and sum(values.nbytes for values in reads) <= 128_000

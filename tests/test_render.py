@@ -29,7 +29,7 @@ def third_frame(render):
 @pytest.fixture(params=[False, True], ids=["plain", "multisampled"])
 def compositor(request, monkeypatch):
     monkeypatch.setattr(stage, "is_hardware", lambda _: request.param)
-    with ar.Compositor() as opened:
+    with ar.Compositor(natural=False) as opened:
         monkeypatch.setattr(opened, "render", third_frame(opened.render))
         yield opened
 
@@ -43,12 +43,19 @@ def test_drawing_on_an_array(seen):
     frame, (track,) = seen
     drawn, axes = ar.draw(frame.copy(), [track]), frame.copy()
     ar.draw_axes(axes, track)
-    blue, green, red = pixel(drawn, track, 0, 0, 0.06)
+    blue, green, red = pixel(drawn, track, 0.03, 0, 0.06)
+    assert (pixel(drawn, track, 0, 0, 0.06) == pixel(frame, track, 0, 0, 0.06)).all()
     assert red > green > blue and pixel(drawn, track, 0.1, 0, 0).tolist() == [90, 235, 70]
     assert [pixel(axes, track, *point).argmax() for point in 0.06 * np.eye(3)] == [2, 1, 0]
     assert (drawn[-30:] == frame[-30:]).all()
     with pytest.raises(ar.ArFeaturesError, match="contiguous"):
         ar.draw(frame[:, ::-1], [track])
+
+
+def test_names_in_one_place_do_not_cover_each_other(seen):
+    white, (track,) = np.full((480, 640, 3), 255, np.uint8), seen[1]
+    plates = [(ar.draw(white.copy(), [track] * count) == 63).all(axis=2).sum() for count in (1, 3)]
+    assert plates[1] == pytest.approx(3 * plates[0], rel=0.1)
 
 
 def test_a_picture_lands_exactly_on_the_target(compositor, seen, targets):
@@ -144,7 +151,7 @@ def test_textures_and_windows_show_what_arrays_do(host, compositor, seen, bottom
         *(texture_of(host, i, 3, bottom_up) for i in (frame, mask)),
         host.simple_framebuffer((640, 480)),
     )
-    with ar.Compositor(host, bottom_up=bottom_up) as hosted:
+    with ar.Compositor(host, bottom_up=bottom_up, natural=False) as hosted:
         hosted.place(artwork(1))
         rows = np.frombuffer(hosted.render_texture(texture, tracks, masking).read(), "u1").reshape(480, 640, 4)
         hosted.render_to(window, frame, tracks, mask)
@@ -159,7 +166,19 @@ def test_textures_and_windows_show_what_arrays_do(host, compositor, seen, bottom
 def test_results_display_in_jupyter_with_names_escaped(poster):
     targets = ar.compile_targets({"<script>": poster})
     (track,), detector = ar.Tracker(targets).locate(scenes.shoot((poster, AT))), ar.Detector()
-    for named in (targets, targets["<script>"], track, ar.Tracker(targets).explain(poster)):
+    for named in (
+        targets,
+        targets["<script>"],
+        track,
+        ar.Tracker(targets).locate(poster),
+        ar.Tracker(targets).explain(poster),
+    ):
         assert "&lt;script&gt;" in named._repr_html_() and "<script" not in named._repr_html_()
-    for result in (detector.detect(poster), detector.inspect(poster), detector.inspect(poster * 0), track):
+    for result in (
+        detector.detect(poster),
+        detector.inspect(poster),
+        detector.inspect(poster * 0),
+        track,
+        ar.draw(poster.copy(), []),
+    ):
         assert '<img src="data:image/jpeg' in result._repr_html_()

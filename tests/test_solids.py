@@ -159,7 +159,7 @@ def test_a_new_label_is_wrapped_and_the_solid_hides_what_is_behind_it(targets):
     assert names(tracks) == ["art", "can"]
     on_can = (cv2.absdiff(film.frame(0, 0 * ground), film.frame(0, 0 * ground + 255)).max(axis=2) < 3).astype(np.uint8)
     on_can = cv2.erode(on_can, np.ones((9, 9))) > 0
-    with ar.Compositor() as compositor:
+    with ar.Compositor(natural=False) as compositor:
         compositor.place(np.full((9, 9, 3), (255, 0, 255), np.uint8), on="art")
         behind = compositor.render(frame, tracks)
         compositor.place(new, on="can")

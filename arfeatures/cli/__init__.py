@@ -10,7 +10,7 @@ import click
 import cv2
 
 from arfeatures import __version__
-from arfeatures.cli import calibrate, catalogue, explain, info, tracking
+from arfeatures.cli import calibrate, catalogue, demo, explain, info, track
 from arfeatures.errors import ArFeaturesError
 
 
@@ -27,7 +27,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*catalogue.COMMANDS, tracking.track, tracking.demo, explain.explain, calibrate.calibrate, info.info],
+    commands=[*catalogue.COMMANDS, track.track, demo.demo, explain.explain, calibrate.calibrate, info.info],
 )
 @click.version_option(__version__)
 @click.option("--verbose", "-v", is_flag=True, help="Log why each candidate is taken or refused.")

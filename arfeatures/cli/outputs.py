@@ -1,4 +1,4 @@
-"""Where tracked frames go: a window, a video, a picture or JSON Lines."""
+"""Where tracked frames go: a window, a video, a picture, JSON Lines or OSC."""
 
 from __future__ import annotations
 
@@ -8,20 +8,22 @@ import json
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 import cv2
 import numpy as np
 
 from arfeatures.errors import ArFeaturesError
+from arfeatures.geometry.camera import Camera
 from arfeatures.io import pictures
 from arfeatures.io.files import Draft, named_errors
 from arfeatures.io.recording import CONTAINERS, VideoWriter
 from arfeatures.render.draw import draw_text
-from arfeatures.track.track import Track
+from arfeatures.track.osc import OscSender
+from arfeatures.track.track import Track, events
 
 WINDOW = "arfeatures"
 QUIT_KEYS = (27, ord("q"))
@@ -31,7 +33,9 @@ RATE_FRAMES = 30  # over which the frame rate is averaged
 class Shot(NamedTuple):
     number: int
     time: float
-    tracks: list[Track]
+    tracks: Sequence[Track]
+    before: Sequence[Track]  # the last frame's
+    camera: Camera
     drawn: Callable[[], np.ndarray]  # called only by outputs that show pictures
 
 
@@ -42,14 +46,14 @@ class Quit(Exception):
 Output = Callable[[Shot], None]
 
 
-def open_output(path: Path | None, frame_count: int | None) -> contextlib.AbstractContextManager[Output]:
+def open_output(path: Path | None, frame_count: int | None, **video: Any) -> contextlib.AbstractContextManager[Output]:
     if path is None:
         return _window(still=frame_count == 1)
     suffix = path.suffix.lower()
     if str(path) == "-" or suffix == ".jsonl":
         return _json_lines(path)
     if suffix in CONTAINERS:
-        return _video(path)
+        return _video(VideoWriter(path, **video))
     if suffix in pictures.WRITABLE_SUFFIXES and frame_count == 1:
         return contextlib.nullcontext(lambda shot: pictures.save(shot.drawn(), path))
     raise ArFeaturesError(
@@ -58,8 +62,28 @@ def open_output(path: Path | None, frame_count: int | None) -> contextlib.Abstra
 
 
 @contextlib.contextmanager
-def _video(path: Path) -> Iterator[Output]:
-    with VideoWriter(path) as writer:
+def osc_output(address: str) -> Iterator[Output]:
+    """A file is sent at its own pace."""
+
+    def send(shot: Shot) -> None:
+        origin.setdefault("clock", time.perf_counter() - shot.time)
+        time.sleep(min(max(origin["clock"] + shot.time - time.perf_counter(), 0), 1))
+        sender.send(shot.tracks)
+
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal()):
+        raise ArFeaturesError(f"--osc takes HOST:PORT, such as localhost:9000, not {address!r}")
+    origin: dict[str, float] = {}
+    with OscSender(host.strip("[]"), int(port)) as sender:
+        try:
+            yield send
+        finally:
+            sender.send([])
+
+
+@contextlib.contextmanager
+def _video(writer: VideoWriter) -> Iterator[Output]:
+    with writer:
         yield lambda shot: writer.write(shot.drawn(), shot.time)
 
 
@@ -91,7 +115,9 @@ def _json_lines(path: Path) -> Iterator[Output]:
 
 def _json_line(shot: Shot) -> str:
     tracks = [track.to_dict() for track in shot.tracks]
-    return json.dumps({"frame": shot.number, "time": shot.time, "tracks": tracks})
+    changes = [{"event": event, "name": t.name, "id": t.id} for event, t in events(shot.before, shot.tracks)]
+    known = {"tracks": tracks, "events": changes, "camera": shot.camera.to_dict()}
+    return json.dumps({"frame": shot.number, "time": shot.time} | known)
 
 
 @contextlib.contextmanager

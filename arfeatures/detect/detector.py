@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import cv2
 import moderngl
@@ -15,6 +15,7 @@ from arfeatures.closing import Closing
 from arfeatures.detect import layout, selfcheck, stages
 from arfeatures.detect.backend import Backend, BackendName, Frame, T, choose
 from arfeatures.detect.cpu_backend import CpuBackend
+from arfeatures.detect.describe import DESCRIPTOR_LENGTH
 from arfeatures.detect.features import Features, Inspection
 from arfeatures.detect.gl_backend import GlBackend
 from arfeatures.detect.gl_pyramid import localization_source
@@ -31,10 +32,22 @@ FrameLike = ImageLike | moderngl.Texture
 
 
 class Detector(Closing):
-    """Finds and describes up to `max_features` blobs in an image.
+    """Finds and describes blobs in images.
 
-    `ctx` is a host's moderngl context to run in. `color` is the channel order of arrays, `bottom_up` says that a
-    texture's first row is the picture's last, and `shaders` forces "fragment" or "compute" programs.
+    Parameters
+    ----------
+    backend
+        "gl", "cpu", or "auto" for a hardware GPU that passes a check and is faster than the CPU.
+    max_features
+        Of one image, up to 16,384.
+    ctx
+        A host's moderngl context to run in. Images may then be its textures.
+    color
+        The channel order of arrays: "bgr" or "rgb".
+    bottom_up
+        Whether a texture's first row is the picture's last.
+    shaders
+        Forces "fragment" or "compute" programs, and all that a hardware GPU would run.
     """
 
     def __init__(
@@ -63,21 +76,82 @@ class Detector(Closing):
             super().close()
 
     def detect(self, image: FrameLike, mask: np.ndarray | None = None, count: int | None = None) -> Features:
-        """The image's features; with a `mask` of the same size, only those where it is not zero.
+        """An image's features.
 
-        `count` asks for fewer than `max_features`.
+        Parameters
+        ----------
+        image
+            Any image, or a texture.
+        mask
+            An array of the image's (height, width). Features lie only where it is not zero.
+        count
+            Asks for fewer than `max_features`.
         """
         return self.run_stages(self._grey_frame(image), Stages.features, mask, count)
 
     def detectAndCompute(
         self, image: FrameLike, mask: np.ndarray | None = None
     ) -> tuple[tuple[cv2.KeyPoint, ...], np.ndarray | None]:
-        """As OpenCV's detectors. Match the descriptors with `cv2.NORM_L2`."""
+        """As OpenCV's detectors: keypoints, and descriptors (n, 32) or None.
+
+        Parameters
+        ----------
+        image, mask
+            As for `detect`.
+        """
         features = self.detect(image, mask)
         return features.keypoints(), features.descriptors if len(features) else None
 
+    def compute(
+        self, image: FrameLike, keypoints: Iterable[cv2.KeyPoint]
+    ) -> tuple[tuple[cv2.KeyPoint, ...], np.ndarray | None]:
+        """As OpenCV's extractors: the keypoints in their order, with our own angles, and descriptors (n, 32) or None.
+
+        Parameters
+        ----------
+        image
+            Any image, or a texture.
+        keypoints
+            Of any detector. Their `pt` and `size` count, in pixels.
+        """
+        given = list(keypoints)
+        table = np.array([(*each.pt, each.size / 2) for each in given]).reshape(-1, 3)
+        if not (np.isfinite(table).all() and (table[:, 2] > 0).all()):
+            raise ArFeaturesError("a keypoint needs a finite position, and a size above 0")
+
+        def finish(found: Stages) -> tuple[np.ndarray, np.ndarray]:
+            points, order = stages.placed(found, table[:, :2], table[:, 2])
+            parts = [
+                points.features(slice(at, at + self.max_features)) for at in range(0, len(order), self.max_features)
+            ]
+            rows = np.concatenate([np.column_stack([each.angle, each.descriptors]) for each in parts])[order.argsort()]
+            return rows[:, 0], np.ascontiguousarray(rows[:, 1:], np.float32)
+
+        if not given:
+            return (), None
+        angles, descriptors = self.run_stages(self._grey_frame(image), finish)
+        turned = (
+            cv2.KeyPoint(k.pt[0], k.pt[1], k.size, a, k.response, k.octave, k.class_id)
+            for k, a in zip(given, angles.tolist(), strict=True)
+        )
+        return tuple(turned), descriptors
+
+    def descriptorSize(self) -> int:
+        """The number of float32 values in a descriptor."""
+        return DESCRIPTOR_LENGTH
+
+    def defaultNorm(self) -> int:
+        """What `cv2.BFMatcher` should compare descriptors with."""
+        return cv2.NORM_L2
+
     def inspect(self, image: FrameLike, mask: np.ndarray | None = None) -> Inspection:
-        """Detect, and give every stage as arrays. This reads the whole pyramid back."""
+        """Detect, and give every stage as arrays. This reads the whole pyramid back.
+
+        Parameters
+        ----------
+        image, mask
+            As for `detect`.
+        """
         return self.run_stages(self._grey_frame(image), _inspection, mask)
 
     def ingest(
@@ -93,9 +167,24 @@ class Detector(Closing):
         border: Border = "replicate",
         as_texture: bool = False,
     ) -> np.ndarray | moderngl.Texture:
-        """Resample a `Region`, a track's picture or the whole image to `size` (width, height).
+        """Resample part of an image, as an array (height, width) or (height, width, 3).
 
-        Gives bytes, or float32 from black to white in `value_range`. A texture is the caller's to release.
+        Parameters
+        ----------
+        image
+            Any image, or a texture.
+        region
+            A `Region`, or a `Track` for its picture seen head-on. By default, all of the image.
+        size
+            The result's (width, height). By default, the region's own.
+        grey, flip_x, flip_y
+            Whether to drop the colour, and to mirror left to right or top to bottom.
+        value_range
+            What black and white become, as float32. Without it, the result is bytes.
+        border
+            What lies outside the image: "replicate" or "zero".
+        as_texture
+            Gives a texture of `ctx`, which is yours to release.
         """
         frame = self.read(image)
         size, to_frame = placement(region, size, size_of(frame))

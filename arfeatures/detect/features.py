@@ -12,7 +12,7 @@ from arfeatures.displayable import Displayable
 
 @dataclass(frozen=True, eq=False)
 class Features(Displayable):
-    """Blobs found in an image, finest octave first."""
+    """Blobs found in an image, finest octave first. To OpenCV it is a sequence of `cv2.KeyPoint`."""
 
     xy: np.ndarray  #: (n, 2) pixels
     size: np.ndarray  #: (n,) pixels: twice the blob's sigma, as in OpenCV's SIFT
@@ -24,12 +24,16 @@ class Features(Displayable):
     def __len__(self) -> int:
         return len(self.xy)
 
+    def __getitem__(self, index: int) -> cv2.KeyPoint:
+        return cv2.KeyPoint(*map(float, (*self.xy[index], self.size[index], self.angle[index], self.response[index])))
+
     def axes(self) -> np.ndarray:
         """For each feature the matrix (2, 2) from its own upright frame, in sigmas, to pixels."""
         cos, sin = (0.5 * self.size * wave(np.radians(self.angle)) for wave in (np.cos, np.sin))
         return np.stack([cos, -sin, sin, cos], axis=1, dtype=float).reshape(-1, 2, 2)
 
     def keypoints(self) -> tuple[cv2.KeyPoint, ...]:
+        """All of them as OpenCV's objects."""
         columns = (*self.xy.T.tolist(), self.size.tolist(), self.angle.tolist(), self.response.tolist())
         return tuple(map(cv2.KeyPoint, *columns))
 

@@ -47,8 +47,27 @@ def run(
     mask: np.ndarray | None = None,
 ) -> Stages:
     """Find up to `count` extrema, and refine them."""
-    places, responses, blocks = extrema = passes.extrema(frame, sampling, octaves, count, mask)
-    offsets, listed = subpixel.refine(blocks, responses).T, np.zeros((len(places), LIST_COLUMNS), np.float32)
+    extrema = passes.extrema(frame, sampling, octaves, count, mask)
+    return _listed(passes, frame, extrema, subpixel.refine(extrema.blocks, extrema.responses).T)
+
+
+def placed(found: Stages, xy: np.ndarray, sigma: np.ndarray) -> tuple[Stages, np.ndarray]:
+    """Given points in place of the extrema, sorted by octave; and which of the points each of them is."""
+    differences = found.passes.pyramid()[1]
+    scale = layout.SCALES * np.log2(sigma / layout.BASE_SIGMA) - 0.5  # in layers, counted through all octaves
+    octaves = ((np.rint(scale) - 1) // layout.SCALES).clip(0, len(differences) - 1).astype(int)
+    order = np.argsort(octaves, kind="stable")
+    exact = np.column_stack([xy / 2.0 ** octaves[:, None], scale - layout.SCALES * octaves, octaves])[order]
+    limits = [(*differences[octave].shape[:0:-1], layout.SCALES + 1, octave + 1) for octave in octaves[order]]
+    places = np.rint(exact).clip((0, 0, 1, 0), np.subtract(limits, 1)).astype(int)
+    responses = np.array([differences[octave][layer, y, x] for x, y, layer, octave in places.tolist()])
+    responses = np.copysign(np.maximum(np.abs(responses), layout.MIN_RESPONSE), responses)
+    extrema = Extrema(places.astype(np.float32), responses, np.empty((len(places), 0)))
+    return _listed(found.passes, found.frame, extrema, (exact - places)[:, :3]), order
+
+
+def _listed(passes: Backend, frame: Frame, extrema: Extrema, offsets: np.ndarray) -> Stages:
+    (places, responses, _), listed = extrema, np.zeros((len(offsets), LIST_COLUMNS), np.float32)
     listed[:, :2], listed[:, 2:4] = places[:, :2] + offsets[:, :2], places[:, 2:]
     listed[:, 4] = layout.level_sigma(places[:, 2] + offsets[:, 2] + 0.5)  # a layer lies between two levels
     listed[:, 5] = 1 / (layout.PATCH_CONTRAST * responses)  # its sign makes every blob look bright

@@ -18,6 +18,7 @@ from arfeatures.images import Size
 from arfeatures.io import calibration
 from arfeatures.io.files import named_errors
 
+TYPICAL_FOCAL = 0.832  # long sides, or 62 degrees across one: between webcams and phones
 ASPECT_TOLERANCE = 0.02  # relative; video modes round their sizes
 MAX_DECENTRING = 0.2  # of the frame: a principal point further from its middle belongs to another size
 
@@ -111,6 +112,16 @@ class Camera:
     def save(self, path: str | os.PathLike) -> None:
         """Write YAML that OpenCV's `FileStorage`, ROS and `load` all read."""
         calibration.write(calibration.Calibration(self.matrix, self.distortion, self.size, self.fisheye), path)
+
+    def to_dict(self) -> dict[str, object]:
+        """Its matrix, size, distortion and kind of lens, in plain JSON types. `Camera(**that)` gives it back."""
+        distortion = None if self.distortion is None else self.distortion.tolist()
+        return {
+            "matrix": self.matrix.tolist(),
+            "size": list(self.size),
+            "distortion": distortion,
+            "fisheye": self.fisheye,
+        }
 
     def turned(self, quarters: int) -> Camera:
         """For frames that are turned clockwise so many times. With 0, they are turned once but either way."""

@@ -43,6 +43,7 @@ class Calibration(NamedTuple):
     distortion: np.ndarray | None
     size: tuple[float, float] | None
     fisheye: bool
+    fps: float | None = None
 
 
 def read(path: str | os.PathLike) -> Calibration:
@@ -76,7 +77,8 @@ def read(path: str | os.PathLike) -> Calibration:
             "four distortion coefficients may be a fisheye's or a pinhole's: "
             "add distortion_model, as equidistant or plumb_bob"
         )
-    return Calibration(_matrix(entries), distortion, _size(entries), bool(fisheye))
+    fps = next(iter(_numbers_or_none(entries.get("fps", entries.get("framerate")))), 0)
+    return Calibration(_matrix(entries), distortion, _size(entries), bool(fisheye), fps or None)
 
 
 def write(camera: Calibration, path: str | os.PathLike) -> None:

@@ -15,38 +15,70 @@ import cv2
 import numpy as np
 
 from arfeatures import images
+from arfeatures.displayable import Displayable
 from arfeatures.errors import ArFeaturesError, InputWarning
 from arfeatures.io import pictures
 from arfeatures.io.files import Draft, named_errors
-from arfeatures.io.video import NOMINAL_INTERVAL, reading_of
+from arfeatures.io.sound import Soundtrack
+from arfeatures.io.video import NOMINAL_INTERVAL, reading_of, stated_frames
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 TICK = Fraction(1, 30_000)  # seconds: the resolution of written timestamps
+QUALITY = 75
 _BT601 = 6  # what OpenCV converts to; players would guess otherwise for HD
 
 
-class VideoWriter:
+class VideoWriter(Displayable):
     """Writes BGR frames as H.264. The video is finished on `close`, at the end of a `with`, or when Python exits.
 
     An earlier file of that name is replaced only then. If the work ended in an error, or that file was being read and
-    not to its end, it stays, and the new frames go to NAME.partial beside it.
+    not to its end, it stays, and the new frames go to NAME.partial beside it. Once closed, it plays in Jupyter.
+
+    Parameters
+    ----------
+    path
+        Ending in .mp4, .m4v, .mov or .mkv.
+    quality
+        From 0 to 100. The file's size doubles about every 15.
+    sound
+        A video whose sound is kept. The frames' timestamps are then times in that video.
     """
 
-    def __init__(self, path: str | os.PathLike) -> None:
+    def __init__(
+        self, path: str | os.PathLike, *, quality: float = QUALITY, sound: str | os.PathLike | None = None
+    ) -> None:
+        if not 0 <= quality <= 100:
+            raise ArFeaturesError(f"quality is from 0 to 100, not {quality}")
+        if sound is not None:
+            stated_frames(Path(sound))  # an error, before any work, if it is no video
         if Path(path).suffix.lower() not in CONTAINERS:
             raise ArFeaturesError(f"{path}: a video's name must end in one of {', '.join(CONTAINERS)}")
-        self._encoder = _Encoder(Path(path).absolute())
+        self.path = Path(path).absolute()
+        self._encoder = _Encoder(self.path, quality, None if sound is None else Path(sound).absolute())
         self._left_open = weakref.finalize(self, _finish_left_open, self._encoder, os.getpid())
 
     def write(self, frame: np.ndarray, timestamp: float | None = None) -> None:
-        """Add a frame, shown at `timestamp` seconds, or else 1/30 s after the last."""
-        if not self._left_open.alive:
+        """Add a frame.
+
+        Parameters
+        ----------
+        frame
+            A BGR or grey array. All are scaled to the size of the first.
+        timestamp
+            In seconds. Without one, it comes 1/30 s after the last.
+        """
+        if self.closed:
             raise ArFeaturesError("this VideoWriter is closed")
         self._encoder.write(images.to_bgr(pictures.load(frame)), timestamp)
 
     def close(self) -> None:
         """Finish the file. Closing twice does no harm."""
         self.__exit__(None, None, None)
+
+    @property
+    def closed(self) -> bool:
+        """Whether the file is finished."""
+        return not self._left_open.alive
 
     def __enter__(self) -> VideoWriter:
         return self
@@ -62,8 +94,9 @@ def _finish_left_open(encoder: _Encoder, pid: int) -> None:
 
 
 class _Encoder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, quality: float, sound: Path | None) -> None:
         self._path, self._last_tick, self._broken = path, -1, False
+        self._rate_factor, self._sound_source = 51 - 0.4 * quality, sound
         self._stream: Any = None
 
     def write(self, pixels: np.ndarray, timestamp: float | None) -> None:
@@ -113,17 +146,20 @@ class _Encoder:
         kind = CONTAINERS[self._path.suffix.lower()]
         container = av.open(str(self._draft.path), "w", kind, {"movflags": "faststart"})
         self._stream = container.add_stream(
-            "libx264", round(1 / NOMINAL_INTERVAL), {"preset": "superfast", "crf": "21"}
+            "libx264", round(1 / NOMINAL_INTERVAL), {"preset": "superfast", "crf": f"{self._rate_factor:.1f}"}
         )
         codec = self._stream.codec_context
         codec.width, codec.height, codec.pix_fmt, codec.colorspace = *size, "yuv420p", _BT601
         self._stream.time_base = codec.time_base = TICK
+        self._sound = self._sound_source and Soundtrack(self._sound_source, container, start)
 
     def _encode(self, picture: Any) -> None:
         import av
 
         try:
             self._stream.container.mux(self._stream.encode(picture))
+            if self._sound:
+                (self._sound.advance if picture else self._sound.finish)(self._last_tick * TICK + NOMINAL_INTERVAL)
         except av.FFmpegError as error:
             self._broken = True
             raise ArFeaturesError(f"the video cannot be written: {str(error.strerror).lower()}") from error

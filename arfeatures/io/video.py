@@ -9,7 +9,7 @@ import threading
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -25,6 +25,7 @@ NOMINAL_INTERVAL = 1 / 30  # seconds between frames whose times are unknown
 MISSING_FRAMES = 2.5  # by which a file may fall short of its stated length without being called truncated
 TAIL_PACKETS = 300  # kept to decode again; encoders put key frames at most 250 apart
 _HDR_TRANSFERS = (16, 18)  # PQ and HLG, as H.273 numbers them
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's alpha
 _PICTURE_CODECS = ("bmp", "gif", "mjpeg", "png", "webp")
 
 _readings: weakref.WeakValueDictionary[tuple[int, int], threading.Event] = weakref.WeakValueDictionary()
@@ -36,23 +37,32 @@ def reading_of(path: Path) -> threading.Event | None:
 
 
 def stated_frames(path: Path) -> int | None:
-    with _opened(path) as stream:
+    with opened(path) as stream:
         return stream.frames or None
 
 
-def decode(path: Path) -> TimedFrames:
-    """Every readable frame as BGR, with its time in seconds from the start. What was not readable gets a warning."""
-    with _opened(path) as stream:
+def decode(path: Path, alpha: bool = False) -> TimedFrames:
+    """Every readable frame as BGR or BGRA, with its time in seconds from the start. What was not gets a warning."""
+    with opened(path) as stream:
         finished = _readings[_identity(path.stat())] = threading.Event()
-        stream.codec_context.thread_type = "AUTO"
-        damage, display, clock = _Damage(stream), _Display(stream), _Clock(stream)
-        for frame in damage.readable_frames():
-            yield display.show(frame), clock.time_of(frame)
-        finished.set()
-        if problem := damage.report():
-            if not damage.frames:
-                raise ArFeaturesError(f"a damaged video: {problem}")
-            warnings.warn(f"{path}: {problem}", InputWarning, stacklevel=2)
+        yield from frames_of(stream, str(path), alpha, finished.set)
+
+
+def frames_of(stream: Any, name: str, alpha: bool = False, on_end: Callable[[], None] = lambda: None) -> TimedFrames:
+    stream.codec_context.thread_type = "AUTO"
+    damage, display, clock = _Damage(stream, alpha), _Display(stream, alpha), _Clock(stream)
+    for frame in damage.readable_frames():
+        yield display.show(frame), clock.time_of(frame)
+    on_end()
+    if problem := damage.report():
+        if not damage.frames:
+            raise ArFeaturesError(f"a damaged video: {problem}")
+        warnings.warn(f"{name}: {problem}", InputWarning, stacklevel=2)
+
+
+def live_frames(stream: Any) -> Iterator[np.ndarray]:
+    """Without the decoder's frame threads, each of which would add a frame of delay."""
+    return map(_Display(stream, False).show, _Damage(stream, False).readable_frames())
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
@@ -60,22 +70,28 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator[Any]:
     import av  # slow to import, and only video needs it
 
     lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
     with named_errors(path), path.open("rb") as file:  # a file object, so that no name is taken for a URL
         try:
             with av.open(file, "r", **lenient) as container:
-                # PyAV has FFmpeg make up missing times, which it gets wrong around B-frames.
-                container.flags &= ~av.container.Flags.gen_pts.value
-                films = [s for s in container.streams.video if not s.disposition & s.disposition.attached_pic]
-                if not films:
-                    raise ArFeaturesError("there is no video in this file")
-                best = container.streams.best("video")
-                yield max(films, key=lambda s: (getattr(s.codec_context, "name", "") not in _PICTURE_CODECS, s is best))
+                yield main_stream(container)
         except av.FFmpegError as error:
             raise ArFeaturesError(f"not a video, or a damaged one ({error.strerror})") from error
+
+
+def main_stream(container: Any) -> Any:
+    import av
+
+    # PyAV has FFmpeg make up missing times, which it gets wrong around B-frames.
+    container.flags &= ~av.container.Flags.gen_pts.value
+    films = [s for s in container.streams.video if not s.disposition & s.disposition.attached_pic]
+    if not films:
+        raise ArFeaturesError("there is no video in it")
+    best = container.streams.best("video")
+    return max(films, key=lambda s: (getattr(s.codec_context, "name", "") not in _PICTURE_CODECS, s is best))
 
 
 def _interval(stream: Any) -> float:
@@ -85,8 +101,12 @@ def _interval(stream: Any) -> float:
 class _Damage:
     """Decodes past damage, and keeps count of it."""
 
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
+    def __init__(self, stream: Any, alpha: bool) -> None:
+        import av
+
+        self._stream = self._decoder = stream
+        if alpha and (name := _ALPHA_DECODERS.get(stream.codec_context.name)):
+            self._decoder = av.CodecContext.create(name, "r")
         self.frames = self._damaged = self._packets = 0
         self._end = 0.0  # seconds: of the last packet of any stream
         self._last_pts: int | None = None
@@ -102,11 +122,11 @@ class _Damage:
                 if packet.stream is self._stream and packet.size:
                     self._packets += 1
                     tail.append(packet)
-                    yield from self._counted(self._decode(self._stream, packet))
+                    yield from self._counted(self._decode(self._decoder, packet))
         except av.FFmpegError:
             self._damaged += 1
         before = self._damaged
-        yield from self._counted(self._decode(self._stream, None))
+        yield from self._counted(self._decode(self._decoder, None))
         if self._damaged > before and self._last_pts is not None:
             yield from self._decode_again(tail)
 
@@ -128,7 +148,7 @@ class _Damage:
         try:
             return decoder.decode(packet)
         except av.FFmpegError:
-            self._damaged += decoder is self._stream
+            self._damaged += decoder is self._decoder
             return []
 
     def _counted(self, frames: list[Any]) -> Iterator[Any]:
@@ -168,8 +188,8 @@ class _Clock:
 class _Display:
     """Square pixels, the display matrix, and sRGB for HDR."""
 
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
+    def __init__(self, stream: Any, alpha: bool) -> None:
+        self._stream, self._format = stream, "bgra" if alpha else "bgr24"
         self._turns: list[Filter] | None = None
         self._layout: tuple[Any, ...] = ()
 
@@ -190,7 +210,8 @@ class _Display:
         graph, tick = Graph(), self._stream.time_base
         source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=tick)
         steps = [
-            graph.add(name, arguments or None) for name, arguments in [("scale", scale), ("format", "bgr24"), *turns]
+            graph.add(name, arguments or None)
+            for name, arguments in [("scale", scale), ("format", self._format), *turns]
         ]
         graph.link_nodes(source, *steps, graph.add("buffersink")).configure()
         return graph

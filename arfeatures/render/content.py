@@ -1,34 +1,32 @@
-"""What the compositor can put on a target: pictures, videos and models, all as textured triangles."""
+"""What the compositor can put on a target: pictures, videos and models."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 from pathlib import Path
 
 import numpy as np
 
-from arfeatures import images
 from arfeatures.errors import ArFeaturesError
-from arfeatures.io import gltf, obj
+from arfeatures.io import gltf, obj, pictures, video
 from arfeatures.io.files import named_errors
-from arfeatures.io.frames import read_timed_frames
-from arfeatures.io.meshes import VERTEX, Material, Mesh
-from arfeatures.io.video import NOMINAL_INTERVAL
-from arfeatures.render.surfaces import PLACES, TRIANGLES
+from arfeatures.io.video import NOMINAL_INTERVAL, TimedFrames
 
 MODEL_SUFFIXES = (".glb", ".gltf", ".obj")
 _Y_UP_TO_Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)  # for row vectors
 
 
-def sheet(picture: np.ndarray) -> Mesh:
-    """A picture, whose vertices get their positions from each face that it is drawn on."""
-    vertices = np.zeros(TRIANGLES.shape, VERTEX)
-    vertices["normal"], vertices["uv"], vertices["colour"] = (0, 0, 1), PLACES[TRIANGLES], 1
-    return Mesh(vertices, Material(images.to_bgra(picture), double_sided=False, lit=False, wrap=("clamp", "clamp")))
-
-
 class Model:
-    """A glTF or OBJ model that stands on a target. Its largest side is `size` times the target's short side."""
+    """A lit model that stands on a target, with its y axis out of the picture.
+
+    Parameters
+    ----------
+    path
+        A .glb, .gltf or .obj file.
+    size
+        Its largest side, as a share of the picture's short side.
+    """
 
     def __init__(self, path: str | os.PathLike, size: float = 0.6) -> None:
         with named_errors(path):
@@ -48,14 +46,15 @@ class Model:
 
 
 class Playback:
-    """A video that loops. It plays while it is asked for frames, and pauses while its target is away."""
+    """A video or an animation that loops. It pauses while its target is away, when no frames are asked for."""
 
     MAX_STEP = 0.25  # seconds; a longer gap is a pause
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._interval = path, NOMINAL_INTERVAL
         self._asked_at: float | None = None
         self._position: float
+        self._shown_at: float
         self._next: tuple[np.ndarray, float] | None
         self._rewind()
 
@@ -63,8 +62,9 @@ class Playback:
         step, self._asked_at = 0.0 if self._asked_at is None else time - self._asked_at, time
         self._position += step if 0 < step <= self.MAX_STEP else 0
         while self._next and self._next[1] <= self._position + 1e-4:
+            self._interval = self._next[1] - self._shown_at
             (self.frame, self._shown_at), self._next = self._next, next(self._frames, None)
-        if not self._next and self._position >= self._shown_at + NOMINAL_INTERVAL - 1e-4:
+        if not self._next and self._position >= self._shown_at + self._interval - 1e-4:
             self._rewind()
         return self.frame
 
@@ -72,8 +72,35 @@ class Playback:
         self._frames.close()
 
     def _rewind(self) -> None:
-        self._frames = read_timed_frames(self._path)
+        self._frames = _animation(self._path) if _is_picture(self._path) else video.decode(self._path, alpha=True)
         if (first := next(self._frames, None)) is None:
             raise ArFeaturesError(f"{self._path}: the video has no frames")
         self.frame, self._shown_at = first
         self._position, self._next = self._shown_at, next(self._frames, None)
+
+
+def opened(content: object) -> Model | Playback | np.ndarray:
+    if isinstance(content, Model):
+        return content
+    if isinstance(content, str | os.PathLike):
+        if (path := Path(content)).suffix.lower() in MODEL_SUFFIXES:
+            return Model(path)
+        if not _is_picture(path):
+            return Playback(path)
+        with contextlib.closing(pictures.pages(path)) as pages:
+            if (first := next(pages)).total > 1 and first.seconds:
+                return Playback(path)
+    return pictures.load(content)  # type: ignore[arg-type]
+
+
+def _is_picture(path: Path) -> bool:
+    return path.suffix.lower() in pictures.SUFFIXES
+
+
+def _animation(path: Path) -> TimedFrames:
+    time = 0.0
+    for page in pictures.pages(path):
+        yield page.pixels, time
+        half = (page.seconds or NOMINAL_INTERVAL) / 2
+        yield page.pixels, time + half  # so that the last one, too, lasts as long as it should
+        time += 2 * half

@@ -4,80 +4,123 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from arfeatures.displayable import Drawn
 from arfeatures.errors import ArFeaturesError
 from arfeatures.register.projection import to_pixels
 from arfeatures.track.track import Track
 
 Colour = tuple[int, int, int]  # blue, green, red
+Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 GREEN, ORANGE = (90, 235, 70), (40, 150, 255)
 AXES = ((60, 60, 255), (60, 220, 60), (255, 120, 40))  # x red, y green, z blue
 SUBPIXEL_BITS = 4
 MAX_COORDINATE = 30_000  # pixels; OpenCV draws in fixed point
 SEGMENTS = 36  # in an edge, which a lens or the paper may bend
-_SQUARE = np.array([[-1, 1, 0], [1, 1, 0], [1, -1, 0], [-1, -1, 0]]) / 2
+_CUBE = np.indices((2, 2, 2)).reshape(3, -1).T - (0.5, 0.5, 0)
+_CUBE_EDGES = np.array([pair for pair in itertools.combinations(_CUBE, 2) if math.dist(*pair) == 1])
 _RIM = np.concatenate(
     [np.linspace(*ends, SEGMENTS) for ends in itertools.pairwise([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])]
 )
 
 
 def draw(frame: np.ndarray, tracks: Iterable[Track]) -> np.ndarray:
-    """Each track's outline, cube and name. Gives `frame` back."""
-    for track in sorted(tracks, key=lambda track: -track.pose.translation[2]):
+    """Draw each track's outline, cube and name, and give the frame back. No name covers another.
+
+    Parameters
+    ----------
+    frame
+        A writable BGR or grey array, which is drawn on.
+    tracks
+        What was tracked in it.
+    """
+    tracks, plates = sorted(tracks, key=lambda track: track.id), list[Box]()
+    for track in tracks:
         draw_outline(frame, track)
         draw_cube(frame, track)
-        draw_name(frame, track)
-    return frame
+    for track in tracks:
+        plates.append(draw_text(frame, track.name, _label_place(track), plates))
+    return _canvas(frame).view(Drawn)
 
 
 def draw_outline(frame: np.ndarray, track: Track, colour: Colour = GREEN) -> None:
-    """Of each picture, where it faces the camera."""
+    """Outline each picture, where it faces the camera.
+
+    Parameters
+    ----------
+    frame, track, colour
+        The array to draw on, what to draw, and (blue, green, red) from 0 to 255.
+    """
     for edge in _visible_edges(track):
         _polyline(frame, track, edge, colour)
 
 
 def draw_axes(frame: np.ndarray, track: Track) -> None:
+    """Draw the target's x, y and z axes in red, green and blue.
+
+    Parameters
+    ----------
+    frame, track
+        The array to draw on, and what to draw.
+    """
     for axis, colour in zip(np.eye(3), AXES, strict=True):
         tip = axis * min(track.target.faces[0].width, track.target.faces[0].height) / 2
         _polyline(frame, track, track.to_camera(np.linspace(0 * tip, tip, SEGMENTS)), colour)
 
 
 def draw_cube(frame: np.ndarray, track: Track, colour: Colour = ORANGE) -> None:
-    """A shaded cube that stands on the centre of the target's first picture, while that faces the camera."""
+    """Draw the edges of a cube that stands on the centre of the target's first picture, while that faces the camera.
+
+    Parameters
+    ----------
+    frame, track, colour
+        The array to draw on, what to draw, and (blue, green, red) from 0 to 255.
+    """
     ground = track.target.faces[0]
     side, axes = 0.4 * min(ground.width, ground.height), track.placement[:, :3] @ ground.pose.rotation
     foot = track.to_camera(ground.pose.translation[None])[0]
-    for normal in (*np.eye(3), *-np.eye(3)) if axes[:, 2] @ foot < 0 else ():
-        face = side * (_SQUARE @ np.array([np.roll(normal, 1), np.roll(normal, 2), normal]) + normal / 2 + (0, 0, 0.5))
-        seen, turned = foot + face @ axes.T, track.pose.rotation @ ground.pose.rotation @ normal
-        if seen[:, 2].min() > 0 and turned @ seen.mean(axis=0) < 0:
-            light = 0.6 + 0.4 * turned @ (-0.45, -0.6, -0.66)
-            outline = _fixed(to_pixels(track.model, seen))
-            cv2.fillConvexPoly(
-                _canvas(frame), outline, _paint(frame, light * np.array(colour)), cv2.LINE_AA, SUBPIXEL_BITS
-            )
+    edges = foot + side * _CUBE_EDGES @ axes.T
+    for edge in edges if axes[:, 2] @ foot < 0 else ():
+        _polyline(frame, track, edge, colour)
 
 
 def draw_name(frame: np.ndarray, track: Track) -> None:
+    """Write the target's name, in a Latin font.
+
+    Parameters
+    ----------
+    frame, track
+        The array to draw on, and what to draw.
+    """
+    draw_text(frame, track.name, _label_place(track))
+
+
+def _label_place(track: Track) -> np.ndarray:
+    """One that moves smoothly: a flat picture's first corner, or the top left of the box around a solid."""
     edges = [] if track.target.is_flat else [to_pixels(track.model, edge) for edge in _visible_edges(track)]
-    outline = np.concatenate(edges) if edges else track.corners
-    draw_text(frame, track.name, outline[outline[:, 1].argmin()])
+    return np.concatenate(edges).min(axis=0) if edges else track.corners[0]
 
 
-def draw_text(frame: np.ndarray, text: str, bottom_left: Iterable[float]) -> None:
-    """White on a dark plate, moved into the frame if need be."""
+def draw_text(frame: np.ndarray, text: str, bottom_left: Iterable[float], taken: Sequence[Box] = ()) -> Box:
+    """White on a dark plate, moved into the frame and off the `taken` plates if need be. Gives its own."""
     height, width = _canvas(frame).shape[:2]
     letters = _letters(text, max(13, height // 28))[:height, :width]
-    x, y = bottom_left
-    left, top = int(np.clip(x, 0, width - letters.shape[1])), int(np.clip(y - len(letters), 0, height - len(letters)))
-    plate = np.atleast_3d(frame)[top : top + len(letters), left : left + letters.shape[1], :3]
+    (x, y), (rows, columns) = bottom_left, letters.shape
+    left, wanted = int(np.clip(x, 0, width - columns)), int(np.clip(y - rows, 0, height - rows))
+    others = [top for start, top, stop, _ in taken if start < left + columns and left < stop]
+    tops = (wanted, *(top + step for top in others for step in (rows, -rows)))
+    free = [top for top in tops if 0 <= top <= height - rows and all(abs(top - other) >= rows for other in others)]
+    top = min(free, key=lambda top: abs(top - wanted), default=wanted)
+    plate = np.atleast_3d(frame)[top : top + rows, left : left + columns, :3]
     plate[:] = np.maximum(plate // 4, letters[..., None])
+    return left, top, left + columns, top + rows
 
 
 @functools.lru_cache(64)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -13,11 +14,15 @@ from arfeatures.catalogue.quality import Quality
 from arfeatures.catalogue.target import Target
 from arfeatures.catalogue.views import POSITION_SCALE, to_units
 from arfeatures.detect.features import Features, Inspection
-from arfeatures.render.draw import GREEN, ORANGE, draw_text
+from arfeatures.render.draw import GREEN, ORANGE, draw, draw_text
+from arfeatures.render.synthetic import SHARES, paste_mesh
 from arfeatures.track.explanation import Explanation
+from arfeatures.track.track import Track
 
 PANEL_SIDE = 480  # pixels
 MAX_FIGURE_SIDE = 1000  # pixels
+USEFUL_HEAT = 0.15  # where the heatmap is darker, a feature is too faint to outlast noise
+FEATURE_SPACING = 14  # pixels; many views describe the same place
 LABEL_COLOURS = {
     "matching": GREEN,
     "covered": (255, 140, 40),
@@ -40,7 +45,7 @@ def features_figure(features: Features) -> np.ndarray:
 
 
 def target_figure(target: Target) -> np.ndarray:
-    """Each picture with its features, beside its heatmap."""
+    """Each picture with the features that matter, larger where they count more, beside its heatmap."""
     rows = [captioned(_face_figure(face), [face.name] * bool(face.name)) for face in target.faces]
     width = max(row.shape[1] for row in rows)
     return np.vstack([np.pad(row, ((0, 0), (0, width - row.shape[1]), (0, 0))) for row in rows])
@@ -48,11 +53,29 @@ def target_figure(target: Target) -> np.ndarray:
 
 def _face_figure(face: Face) -> np.ndarray:
     picture = _panel(face.picture.bgr())
-    dotted, to_pixels = picture.copy(), np.linalg.inv(to_units(images.size_of(picture)))
-    for point in geometry.transform(to_pixels, face.features["place"] / POSITION_SCALE).round().astype(int).tolist():
-        cv2.circle(dotted, point, 2, (0, 0, 0), -1, cv2.LINE_AA)
-        cv2.circle(dotted, point, 1, GREEN, -1, cv2.LINE_AA)
+    dotted, size = picture.copy(), images.size_of(picture)
+    places = geometry.transform(np.linalg.inv(to_units(size)), face.features["place"] / POSITION_SCALE)
+    places = places.round().astype(int).clip(0, np.subtract(size, 1))
+    heat = images.resize(face.quality.heatmap, size)[places[:, 1], places[:, 0]]
+    taken = np.zeros(size[::-1], np.uint8)
+    for index in np.argsort(-heat)[: np.count_nonzero(heat > USEFUL_HEAT)]:
+        if not taken[(point := places[index].tolist())[1], point[0]]:
+            cv2.circle(taken, point, FEATURE_SPACING, (1,), -1)
+            for colour, thickness in (((0, 0, 0), 3), (GREEN, 1)):
+                cv2.circle(dotted, point, round(2 + 5 * float(heat[index])), colour, thickness, cv2.LINE_AA)
     return np.hstack([dotted, heatmap_figure(picture, face.quality)])
+
+
+def tracks_figure(tracks: Sequence[Track]) -> np.ndarray:
+    """Each target's picture where the frame shows it. Tracks do not keep their frame, which would hold its memory."""
+    figure = np.full((*tracks[0].camera.size[::-1], 3), 110, np.uint8)
+    for track in sorted(tracks, key=lambda track: -track.pose.translation[2]):
+        side = -1 if track.camera.mirrored else 1
+        for face in track.target.faces:
+            pixels = track.project(face.points(SHARES).reshape(-1, 3)).reshape(SHARES.shape)
+            figure = paste_mesh(figure, face.picture.bgr()[:, ::side], pixels[:, ::side])
+    factor = min(1, MAX_FIGURE_SIDE / max(figure.shape))
+    return images.resize(draw(figure, tracks), images.scaled_size(images.size_of(figure), factor))
 
 
 def heatmap_figure(picture: np.ndarray, quality: Quality) -> np.ndarray:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import base64
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,13 +15,46 @@ from arfeatures import images
 from arfeatures.catalogue.target import Target
 from arfeatures.catalogue.target_set import TargetSet
 from arfeatures.detect.features import Features, Inspection
-from arfeatures.displayable import to_html
+from arfeatures.displayable import Drawn, to_html
+from arfeatures.errors import ArFeaturesError
+from arfeatures.io.recording import VideoWriter
 from arfeatures.render import figures
+from arfeatures.render.draw import draw
 from arfeatures.track.explanation import Explanation
-from arfeatures.track.track import Track
+from arfeatures.track.track import Track, Tracks
+from arfeatures.track.tracker import Tracker
 
 THUMBNAIL_SIDE = 72  # pixels
 MAX_ROWS = 40
+MAX_VIDEO_BYTES = 50_000_000
+TRACK_HEADS = ("", "name", "id", "confidence", "translation", "corners")
+
+
+def webcam(
+    tracker: Tracker, paint: Callable[[np.ndarray, Sequence[Track]], np.ndarray] = draw, size: images.Size = (640, 480)
+) -> Any:
+    """A notebook widget that tracks the browser's camera, also with a remote kernel. It needs the `notebooks` extra.
+
+    Parameters
+    ----------
+    tracker
+        It processes each frame. The widget's `tracks` are the latest.
+    paint
+        Makes the BGR picture to show from a frame and its tracks, as `draw` and `Compositor.render` do.
+    size
+        The (width, height) in pixels to ask the camera for.
+    """
+    try:
+        from arfeatures.render.webcam import Webcam
+    except ImportError as error:
+        raise ArFeaturesError("the webcam widget needs anywidget: install arfeatures[notebooks]") from error
+    return Webcam(tracker, paint, size)
+
+
+@to_html.register
+def _drawn(frame: Drawn) -> str | None:
+    is_picture = frame.dtype == np.uint8 and frame.size and frame.ndim >= 2 and frame.shape[2:] in ((), (3,), (4,))
+    return _picture(frame) if is_picture else None
 
 
 @to_html.register
@@ -60,9 +94,29 @@ def _target_set(targets: TargetSet) -> str:
 
 @to_html.register
 def _track(track: Track) -> str:
+    return _table(TRACK_HEADS, [_track_row(track)])
+
+
+@to_html.register
+def _tracks(tracks: Tracks) -> str:
+    if not tracks:
+        return "<p>No target is found. <code>Tracker.explain</code> says why.</p>"
+    return _picture(figures.tracks_figure(tracks)) + _table(TRACK_HEADS, map(_track_row, tracks[:MAX_ROWS]))
+
+
+def _track_row(track: Track) -> list[str]:
     numbers = (np.round(v, digits).tolist() for v, digits in ((track.pose.translation, 3), (track.corners, 1)))
-    row = [_thumbnail(track.target), *_texts(track.name, track.id, f"{track.confidence:.2f}", *numbers)]
-    return _table(["", "name", "id", "confidence", "translation", "corners"], [row])
+    return [_thumbnail(track.target), *_texts(track.name, track.id, f"{track.confidence:.2f}", *numbers)]
+
+
+@to_html.register
+def _video(writer: VideoWriter) -> str | None:
+    if not (writer.closed and writer.path.exists()):
+        return None
+    if writer.path.stat().st_size > MAX_VIDEO_BYTES:
+        return f"<p>{_texts(writer.path.name)[0]} is too large to embed in a notebook.</p>"
+    encoded = base64.b64encode(writer.path.read_bytes()).decode()
+    return f'<video controls loop style="max-width: 100%" src="data:video/mp4;base64,{encoded}"></video>'
 
 
 @to_html.register

@@ -1,4 +1,4 @@
-"""Content as OpenGL holds it."""
+"""Models and textures as OpenGL holds them."""
 
 from __future__ import annotations
 
@@ -24,34 +24,16 @@ class _Part(NamedTuple):
 
 
 class Prop:
-    """One piece of content, uploaded. A `solid` one is a model, and any other a picture stretched over the target."""
+    """A model, uploaded."""
 
-    def __init__(self, ctx: moderngl.Context, program: Any, meshes: Sequence[Mesh], solid: bool) -> None:
-        self.solid, self._program, self._shown = solid, program, None
+    def __init__(self, ctx: moderngl.Context, program: Any, meshes: Sequence[Mesh]) -> None:
+        self._program = program
         self._parts: list[_Part] = []
-        self._textures: dict[Material, moderngl.Texture] = {}
-        limit = min(MAX_TEXTURE_SIDE, ctx.info["GL_MAX_TEXTURE_SIZE"])
+        self._textures = {material: new_texture(ctx, material) for material in {mesh.material for mesh in meshes}}
         for mesh in meshes:
-            buffer, material = ctx.buffer(mesh.vertices.tobytes()), mesh.material
+            buffer = ctx.buffer(mesh.vertices.tobytes())
             triangles = ctx.vertex_array(program, [(buffer, "3f 3f 2f 4f", "position", "normal", "uv", "colour")])
             self._parts.append(_Part(mesh, mesh.vertices["position"].mean(axis=1), buffer, triangles))
-            if material not in self._textures:
-                size = images.size_of(material.texture)
-                texture = self._textures[material] = ctx.texture(images.scaled_size(size, min(1, limit / max(size))), 4)
-                texture.repeat_x, texture.repeat_y = (wrap == "repeat" for wrap in material.wrap)
-                self._write(material, material.texture)
-
-    def show(self, frame: Any) -> None:
-        """Replace a picture with a video's frame."""
-        if frame is not self._shown:
-            self._write(self._parts[0].mesh.material, images.to_bgra(frame))
-            self._shown = frame
-
-    def lay_on(self, triangles: np.ndarray) -> None:
-        """Give a picture's vertices their positions."""
-        (part,) = self._parts
-        part.mesh.vertices["position"] = triangles
-        part.buffer.write(part.mesh.vertices)
 
     def draw(self, framebuffer: moderngl.Framebuffer, placement: np.ndarray) -> None:
         """Opaque parts first, then translucent ones from the back. `placement` (3, 4) leads to the camera's frame."""
@@ -59,12 +41,12 @@ class Prop:
         for part in self._parts:
             if part.mesh.material.alpha_mode != "BLEND":
                 self._draw(part)
-        _write_depth(framebuffer, False)
+        write_depth(framebuffer, False)
         for part in sorted(translucent, key=lambda part: -(part.centres @ placement[2, :3]).mean()):
-            if self.solid and len(part.centres) <= SORTED_TRIANGLES:
+            if len(part.centres) <= SORTED_TRIANGLES:
                 part.buffer.write(part.mesh.vertices[np.argsort(part.centres @ -placement[2, :3])].tobytes())
             self._draw(part)
-        _write_depth(framebuffer, True)
+        write_depth(framebuffer, True)
 
     def release(self) -> None:
         for part in self._parts:
@@ -82,15 +64,21 @@ class Prop:
         self._textures[material].use(0)
         part.triangles.render()
 
-    def _write(self, material: Material, pixels: np.ndarray) -> None:
-        if material.alpha_mode == "OPAQUE":
-            pixels = images.to_bgra(images.to_bgr(pixels))
-        texture = self._textures[material]
-        premultiplied = cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)  # so that hidden colours do not fringe
-        texture.write(images.resize(premultiplied, texture.size))
-        texture.build_mipmaps()
-        texture.filter = moderngl.LINEAR_MIPMAP_LINEAR, moderngl.NEAREST if material.nearest else moderngl.LINEAR
+
+def new_texture(ctx: moderngl.Context, material: Material) -> moderngl.Texture:
+    pixels, limit = material.texture, min(MAX_TEXTURE_SIDE, ctx.info["GL_MAX_TEXTURE_SIZE"])
+    texture = ctx.texture(images.scaled_size(images.size_of(pixels), min(1, limit / max(pixels.shape[:2]))), 4)
+    texture.repeat_x, texture.repeat_y = (wrap == "repeat" for wrap in material.wrap)
+    write_texture(texture, images.to_bgra(images.to_bgr(pixels)) if material.alpha_mode == "OPAQUE" else pixels)
+    texture.filter = moderngl.LINEAR_MIPMAP_LINEAR, moderngl.NEAREST if material.nearest else moderngl.LINEAR
+    return texture
 
 
-def _write_depth(framebuffer: Any, on: bool) -> None:
+def write_texture(texture: moderngl.Texture, bgra: np.ndarray) -> None:
+    premultiplied = cv2.cvtColor(bgra, cv2.COLOR_RGBA2mRGBA)  # so that hidden colours do not fringe
+    texture.write(images.resize(premultiplied, texture.size))
+    texture.build_mipmaps()
+
+
+def write_depth(framebuffer: Any, on: bool) -> None:
     framebuffer.depth_mask = on

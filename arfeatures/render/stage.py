@@ -22,8 +22,11 @@ from arfeatures.gl.surface import LruCache, Surface, check_size
 from arfeatures.images import Size
 from arfeatures.io.meshes import VERTEX, Material, Mesh
 from arfeatures.register.model import SKEW_SIZE
-from arfeatures.render.props import Prop
-from arfeatures.render.surfaces import face_triangles, hull_triangles
+from arfeatures.render.content import Model
+from arfeatures.render.inserts import Insert, Look
+from arfeatures.render.layers import Layer
+from arfeatures.render.props import Prop, write_depth
+from arfeatures.render.surfaces import hull_triangles
 from arfeatures.track.track import Track
 
 SAMPLES = 4  # per pixel on a hardware GPU; in software they would cost several times the frame
@@ -31,13 +34,12 @@ KEPT_HULLS = 64
 DEPTH_RANGE = 50.0  # factor nearer and farther than the targets that is drawn
 
 
-Slot = tuple[str | None, str | None]  # the names of a target and of a face; None stands for all others
-
-
 class Placed(NamedTuple):
     track: Track
     face: Face
-    prop: Prop
+    layer: Layer
+    content: Prop | Insert
+    look: Look
 
 
 class _Canvas:
@@ -61,21 +63,27 @@ class Stage:
         self._bottom_up = bottom_up
         self._samples = min(SAMPLES, ctx.max_samples) if is_hardware(ctx.info["GL_RENDERER"]) else 0
         self._copy: Any = ctx.program(vertex_shader=source("cover_viewport"), fragment_shader=source("copy"))
-        self._content: Any = ctx.program(
-            vertex_shader=source("content_vertex", bottom_up=bottom_up),
-            fragment_shader=source("content_fragment", bottom_up=bottom_up),
+        self._models: Any
+        self._inserts: Any
+        self._models, self._inserts = (
+            ctx.program(
+                vertex_shader=source("content_vertex", bottom_up=bottom_up, model=kind == "model"),
+                fragment_shader=source(f"{kind}_fragment", bottom_up=bottom_up),
+            )
+            for kind in ("model", "insert")
         )
+        self._inserts["shade"] = 2
         self._cover = ctx.vertex_array(self._copy, [])
         self._canvases: LruCache[_Canvas] = LruCache(1)
         self._uploads: LruCache[moderngl.Texture] = LruCache(3)
-        self.props: dict[Slot, Prop] = {}
+        self._shades: LruCache[Surface] = LruCache(KEPT_HULLS)
         self._hulls: LruCache[Prop] = LruCache(KEPT_HULLS)
 
-    def set_prop(self, name: Slot, meshes: Sequence[Mesh], solid: bool) -> None:
-        if name in self.props:
-            self.props.pop(name).release()
-        if meshes:
-            self.props[name] = Prop(self._ctx, self._content, meshes, solid)
+    def upload(self, layer: Layer, content: Model | np.ndarray) -> Prop | Insert:
+        """The caller releases it."""
+        if isinstance(content, Model):
+            return Prop(self._ctx, self._models, content.meshes)
+        return Insert(self._ctx, self._inserts, layer, content)
 
     def draw(self, frame: Frame, tracks: Sequence[Track], placed: Sequence[Placed], mask: Frame | None) -> None:
         ctx, size = self._ctx, size_of(frame)
@@ -103,13 +111,14 @@ class Stage:
     def release(self) -> None:
         owned: Any
         for owned in (
-            *self.props.values(),
+            self._shades,
             self._hulls,
             self._canvases,
             self._uploads,
             self._cover,
             self._copy,
-            self._content,
+            self._models,
+            self._inserts,
         ):
             owned.release()
 
@@ -140,47 +149,60 @@ class Stage:
     def _draw_props(
         self, framebuffer: Any, tracks: Sequence[Track], placed: Sequence[Placed], mask: Frame | None
     ) -> None:
-        program = self._content
         distances = [
             np.linalg.norm(t.to_camera(face.pose.translation[None])) for t in tracks for face in t.target.faces
         ]
         self._texture(np.zeros((1, 1), np.uint8) if mask is None else mask).use(1)
-        program["occlusion"], program["size"] = 1, framebuffer.size
-        program["flip_occlusion"] = self._bottom_up and isinstance(mask, np.ndarray)
-        program["depths"] = min(distances) / DEPTH_RANGE, max(distances) * DEPTH_RANGE
+        for program in (self._models, self._inserts):
+            program["occlusion"], program["size"] = 1, framebuffer.size
+            program["flip_occlusion"] = self._bottom_up and isinstance(mask, np.ndarray)
+            program["depths"] = min(distances) / DEPTH_RANGE, max(distances) * DEPTH_RANGE
         self._ctx.enable_only(moderngl.DEPTH_TEST | moderngl.BLEND)
         solids = [track for track in tracks if any(face.depth or face.radius for face in track.target.faces)]
         self._ctx.blend_func = moderngl.ZERO, moderngl.ONE  # a solid's body leaves only its depth
         for track in solids:
-            hull = self._hulls.get(track.target, functools.partial(self._hull, track))
-            hull.draw(framebuffer, self._look_at(track, np.eye(4)))
+            self._draw_model(
+                self._hulls.get(track.target, functools.partial(self._hull, track)), framebuffer, track, np.eye(4)
+            )
         # Blending must leave the result opaque.
         self._ctx.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
-        for track, face, prop in sorted(placed, key=lambda each: -each.track.pose.translation[2]):
+        for each in sorted(placed, key=lambda each: (-each.track.pose.translation[2], isinstance(each.content, Prop))):
+            track, face, layer, content, look = each
+            if isinstance(content, Prop):
+                standing, sides = np.eye(4), np.array([face.width, face.height])
+                standing[:3, :3] = face.pose.rotation * min(sides * layer.extent)
+                standing[:3, 3] = face.points(0.5 + np.multiply(layer.offset, (1, -1)))
+                self._ctx.enable_only(moderngl.BLEND | moderngl.DEPTH_TEST)
+                self._draw_model(content, framebuffer, track, standing)
+                continue
             # Flat targets with no printed widths have no depths to compare, so their pictures are drawn in order.
-            self._ctx.enable_only(moderngl.BLEND | (moderngl.DEPTH_TEST if prop.solid or solids else 0))
-            standing = np.eye(4)
-            if prop.solid:
-                standing[:3] = np.column_stack(
-                    [face.pose.rotation * min(face.width, face.height), face.pose.translation]
-                )
-            else:
-                prop.lay_on(face_triangles(track, face))
-            prop.draw(framebuffer, self._look_at(track, standing))
+            self._ctx.enable_only(moderngl.BLEND | (moderngl.DEPTH_TEST if solids else 0))
+            self._look_at(self._inserts, track, track.placement)
+            self._use_shade(look.light.shade)
+            write_depth(framebuffer, False)
+            content.draw(track, face, look)
+            write_depth(framebuffer, True)
         self._ctx.blend_func = moderngl.DEFAULT_BLENDING  # moderngl cannot say what the host had
 
-    def _look_at(self, track: Track, to_target: np.ndarray) -> np.ndarray:
-        """Set the camera up for content in some frame, and give that frame's placement."""
-        program, placement = self._content, track.placement @ to_target
+    def _draw_model(self, prop: Prop, framebuffer: Any, track: Track, to_target: np.ndarray) -> None:
+        self._look_at(self._models, track, placement := track.placement @ to_target)
+        self._models["rotation"] = tuple((track.pose.rotation @ to_target[:3, :3]).T.flat)
+        prop.draw(framebuffer, placement)
+
+    def _look_at(self, program: Any, track: Track, placement: np.ndarray) -> None:
         program["placement"] = tuple(placement.T.flat)
-        program["rotation"] = tuple((track.pose.rotation @ to_target[:3, :3]).T.flat)
         program["skew"] = tuple(track.model.skew) or (0,) * SKEW_SIZE
         for name, value in zip(LENS.names or (), track.model.lens.item(), strict=True):
             program[name] = value
-        return placement
+
+    def _use_shade(self, shade: np.ndarray) -> None:
+        texture = self._shades.get(shade.shape, lambda: Surface(self._ctx, images.size_of(shade), 1)).texture
+        texture.filter = moderngl.LINEAR, moderngl.LINEAR
+        texture.write(shade)
+        texture.use(2)
 
     def _hull(self, track: Track) -> Prop:
         triangles = hull_triangles(track.target.faces)
         vertices = np.zeros(triangles.shape[:2], VERTEX)
         vertices["position"], vertices["normal"], vertices["colour"] = triangles, (0, 0, 1), 1
-        return Prop(self._ctx, self._content, [Mesh(vertices, Material(alpha_mode="OPAQUE", lit=False))], solid=True)
+        return Prop(self._ctx, self._models, [Mesh(vertices, Material(alpha_mode="OPAQUE", lit=False))])

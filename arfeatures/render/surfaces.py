@@ -20,12 +20,12 @@ _CELLS = np.arange(len(PLACES)).reshape(COLUMNS + 1, -1)[:-1, :-1].reshape(-1, 1
 TRIANGLES = _CELLS[:, _HALVES].reshape(-1, 3)
 
 
-def face_triangles(track: Track, face: Face) -> np.ndarray:
-    """(triangles, 3, 3) in the target's frame, bent as the paper is."""
-    points = face.points(PLACES)
+def surface_points(track: Track, face: Face, places: np.ndarray) -> np.ndarray:
+    """(n, 3) in the target's frame, bent as the paper is."""
+    points = face.points(places)
     if len(track.model.bend):
         points = to_camera(track.model._replace(placement=np.eye(3, 4)), points * FLIP / face.unit) * FLIP * face.unit
-    return points[TRIANGLES]
+    return points
 
 
 def hull_triangles(faces: tuple[Face, ...]) -> np.ndarray:

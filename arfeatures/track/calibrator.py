@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from arfeatures.catalogue.target import Target
-from arfeatures.geometry.camera import Camera
+from arfeatures.geometry.camera import TYPICAL_FOCAL, Camera
 from arfeatures.geometry.lens import optics_of
 from arfeatures.geometry.linalg import marginal
 from arfeatures.geometry.surfaces import BEND_SIZE
@@ -25,7 +25,6 @@ from arfeatures.register.planar import fit_poses
 from arfeatures.register.priors import FREE, believe, coordinates, prior
 from arfeatures.register.refit import refit
 
-TYPICAL_FOV = 62.0  # degrees across the long side: between webcams and phones
 FOCAL_SPREAD, EXIF_SPREAD = 0.25, 0.03  # of the logarithm of real cameras' focal lengths, and around what EXIF says
 STRAIN_SPREAD = (0.025, 0.0005)  # of real prints' stretch and shear, each half of the relative change
 UNEVENNESS = 0.002  # the curvature per unit of a sheet that passes for flat
@@ -50,9 +49,7 @@ class Calibrator:
         self.camera: Camera | None = None
         self.has_learnt = False
         focal_spread = 1 / FREE**2 if given else EXIF_SPREAD if focal else FOCAL_SPREAD
-        focal = (
-            given.matrix[0, 0] / max(given.size) if given else focal or 0.5 / math.tan(math.radians(TYPICAL_FOV) / 2)
-        )
+        focal = given.matrix[0, 0] / max(given.size) if given else focal or TYPICAL_FOCAL
         self._expected, self._spread = np.array([math.log(focal), 0, 0]), np.array([focal_spread, *LENS_SPREAD])
         self._optics, self._focal_error = self._expected, 0.0 if given else focal_spread
         self._views: Views = {}

@@ -26,7 +26,7 @@ class TextureFrame:
 
     def grey(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
         width, height = max(min(right, self.size[0]) - left, 1), max(min(bottom, self.size[1]) - top, 1)
-        size = width + -width % SIZE_STEP, height + -height % SIZE_STEP
+        size = min(width + -width % SIZE_STEP, self.size[0]), min(height + -height % SIZE_STEP, self.size[1])
         region = Region((left + (size[0] - 1) / 2, top + (size[1] - 1) / 2), size)
         return np.ascontiguousarray(np.asarray(self._detector.ingest(self.texture, region, size))[:height, :width])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +20,7 @@ from arfeatures.geometry.lens import matrix_of
 from arfeatures.geometry.pose import Pose
 from arfeatures.geometry.surfaces import FLIP
 from arfeatures.register.model import Model
+from arfeatures.register.patches import Blur
 from arfeatures.register.projection import pixels, points_at, project, to_camera, to_pixels
 from arfeatures.track.filter import Steady
 from arfeatures.verify.verdict import Candidate
@@ -38,6 +40,7 @@ class Track(Displayable):
     camera: Camera = field(repr=False)  #: what the pose assumes: the one given, scaled, or the current estimate
     model: Model = field(repr=False)  # spatial, and strained by as much as it takes to lie exactly on the picture
     windows: np.ndarray = field(repr=False)  # what is in view of each face
+    blur: Blur = field(repr=False)  # the frame's, where it lies
 
     @property
     def face(self) -> Face:
@@ -89,13 +92,22 @@ class Track(Displayable):
         return self.model.placement * (*FLIP, self.target.unit)
 
 
+class Tracks(list[Track], Displayable):
+    """A list, which shows in Jupyter as a picture."""
+
+
+def events(before: Sequence[Track], now: Sequence[Track]) -> list[tuple[str, Track]]:
+    """From one frame to the next: "lost" with each last report, and then "found" with each first."""
+    changes = ("lost", before, {track.id for track in now}), ("found", now, {track.id for track in before})
+    return [(event, track) for event, tracks, others in changes for track in tracks if track.id not in others]
+
+
 def make_track(identity: int, candidate: Candidate, camera: Camera, steady: Steady) -> Track:
     target, rigid = candidate.estimate.target, steady.pose
     covariance = functools.partial(_covariance, rigid, steady.information, target.unit, camera.focal_error)
     pose = Pose(rigid[:, :3] * FLIP, rigid[:, 3] * target.unit, covariance)
-    return Track(
-        target.name, identity, pose, candidate.confidence, target, camera, steady.model, candidate.estimate.seen.windows
-    )
+    seen = steady.model, candidate.estimate.seen.windows, candidate.estimate.blur
+    return Track(target.name, identity, pose, candidate.confidence, target, camera, *seen)
 
 
 def _covariance(rigid: np.ndarray, information: np.ndarray, unit: float, focal_error: float) -> np.ndarray:

@@ -33,7 +33,7 @@ from arfeatures.track.recognizer import Recognizer
 from arfeatures.track.search import THOROUGH, Search, found_in
 from arfeatures.track.session import Session
 from arfeatures.track.texture_frame import TextureFrame
-from arfeatures.track.track import Track, make_track
+from arfeatures.track.track import Track, Tracks, make_track
 from arfeatures.verify.rivalry import outdone
 
 MIN_INTERVAL = 1e-3  # seconds
@@ -69,7 +69,7 @@ class Tracker(Closing):
         self._given, self.mirrored = camera, bool(mirrored)
         self._detector = Detector(backend, THOROUGH.features, ctx=ctx, color=color, bottom_up=bottom_up)
         self.backend = self._detector.backend
-        self._search, self._mailbox = Search(self._detector), Mailbox[list[Track]]()
+        self._search, self._mailbox = Search(self._detector), Mailbox[Tracks]()
         self._lock, self._identities = threading.RLock(), itertools.count(1)
         self._editing = threading.RLock()  # apart from the other, so that frames do not wait for a new index
         self._reported: dict[int, Track] = {}
@@ -93,7 +93,7 @@ class Tracker(Closing):
         """The camera given, with whatever has been learnt of it. None if there is none and no frame has come."""
         return self._given if self._given and not self._calibrator.has_learnt else self._calibrator.camera
 
-    def locate(self, image: FrameLike) -> list[Track]:
+    def locate(self, image: FrameLike) -> Tracks:
         """The targets in one still, best first. It neither uses nor changes what `process` follows."""
         frame, calibrator = self._still(image)
         found = found_in(self._search.in_still(self._recognizer, frame, calibrator.camera_for(frame.size)))
@@ -102,23 +102,23 @@ class Tracker(Closing):
             (each for index, each in enumerate(found) if index not in losers), key=lambda each: -each.confidence
         )
         camera = calibrator.learn([each.estimate for each in found])
-        return [
+        return Tracks(
             make_track(
                 rank + 1, each, camera, Filter().update(recalibrated(each.estimate, camera.lens), NOMINAL_INTERVAL)
             )
             for rank, each in enumerate(found)
-        ]
+        )
 
     def explain(self, image: FrameLike, name: str | None = None) -> Explanation:
         """Why `locate` takes or refuses each candidate in a still, or only those of the target of this name."""
         frame, calibrator = self._still(image)
         return explain(self._search, self._recognizer, frame, calibrator.camera_for(frame.size), name)
 
-    def process(self, frame: FrameLike, timestamp: float | None = None) -> list[Track]:
+    def process(self, frame: FrameLike, timestamp: float | None = None) -> Tracks:
         """The targets in a video's next frame, best first. `timestamp` is in seconds (default: 30 frames to one)."""
         return self._process(self._read(frame), timestamp)
 
-    def submit(self, frame: FrameLike, timestamp: float | None = None) -> Future[list[Track]]:
+    def submit(self, frame: FrameLike, timestamp: float | None = None) -> Future[Tracks]:
         """`process` on another thread. A frame that is still waiting when the next comes is dropped, and its future
         gets the newer frame's tracks. Without a `timestamp` the clock is read. In asyncio, use `asyncio.wrap_future`.
         """
@@ -127,7 +127,7 @@ class Tracker(Closing):
         try:
             pixels = self._read(frame).detached(self._recognizer.needs_colour)
         except ArFeaturesError as error:
-            failed: Future[list[Track]] = Future()
+            failed: Future[Tracks] = Future()
             failed.set_exception(error)
             return failed
         return self._mailbox.post(lambda: self._process(pixels, timestamp))
@@ -175,7 +175,7 @@ class Tracker(Closing):
             return FramePyramid(read)
         return FramePyramid(TextureFrame(read, self._detector, self._recognizer.needs_colour))
 
-    def _process(self, frame: FramePyramid, timestamp: float | None) -> list[Track]:
+    def _process(self, frame: FramePyramid, timestamp: float | None) -> Tracks:
         if timestamp is not None and not (isinstance(timestamp, numbers.Real) and math.isfinite(timestamp)):
             raise ArFeaturesError(f"a timestamp is a finite number of seconds, not {timestamp!r}")
         with self._lock:
@@ -189,7 +189,7 @@ class Tracker(Closing):
             elapsed = max(elapsed, MIN_INTERVAL) if elapsed > 0 else NOMINAL_INTERVAL
             self._timestamp, self._clock = timestamp, self._clock + elapsed
             followers = self._session.step(self._recognizer, frame, camera, self._clock)
-            camera, tracks = self._calibrator.learn([each.candidate.estimate for each in followers[:1]]), []
+            camera, tracks = self._calibrator.learn([each.candidate.estimate for each in followers[:1]]), Tracks()
             for each in followers:
                 each.look_through(camera.lens)
                 tracks.append(

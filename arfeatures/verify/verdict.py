@@ -76,14 +76,8 @@ def verify(estimate: Estimate, frame: FramePyramid, followed: bool = False, grad
     """A `followed` target was there a frame ago. If the change since is `gradual`, it has not been swapped either."""
     if not is_plausible(estimate, followed):
         return Verdict(_weakness(estimate))
-    cells = compare(estimate, frame)
-    chances, (target, other, nothing) = infer(cells.cues, cells.seen, summarize(estimate))
-    odds, matching = float(target - np.logaddexp(other, nothing)), chances[..., MATCHING]
-    labels = np.select(
-        [~cells.seen, matching > SURE, matching > 1 - SURE, chances[..., COVERED] > chances[..., CONTRADICTING]],
-        [UNSEEN, MATCHING, UNRESOLVED, COVERED],
-        CONTRADICTING,
-    )
+    cells, chances, labels, (target, other, nothing) = examine(estimate, frame)
+    odds = float(target - np.logaddexp(other, nothing))
     if target - other + gradual * FOLLOWED_ODDS < MIN_IDENTITY and other > nothing:
         reason = Reason.ANOTHER_PRINT
     elif target - nothing + followed * FOLLOWED_ODDS < MIN_PRESENCE:
@@ -95,6 +89,19 @@ def verify(estimate: Estimate, frame: FramePyramid, followed: bool = False, grad
     else:
         reason = Reason.FOUND
     return Verdict(reason, odds, cells, labels)
+
+
+def examine(estimate: Estimate, frame: FramePyramid) -> tuple[Cells, np.ndarray, np.ndarray, np.ndarray]:
+    """The cells, their chances and their labels; and the logits of the target, another print, and nothing like it."""
+    cells = compare(estimate, frame)
+    chances, logits = infer(cells.cues, cells.seen, summarize(estimate))
+    matching = chances[..., MATCHING]
+    labels = np.select(
+        [~cells.seen, matching > SURE, matching > 1 - SURE, chances[..., COVERED] > chances[..., CONTRADICTING]],
+        [UNSEEN, MATCHING, UNRESOLVED, COVERED],
+        CONTRADICTING,
+    )
+    return cells, chances, labels, logits
 
 
 def is_plausible(estimate: Estimate, followed: bool = False) -> bool:

@@ -1,12 +1,9 @@
 #version 330 core
-// Shades content, and fades it out behind the occlusion mask.
+// Shades a model, and fades it out behind the occlusion mask.
 uniform sampler2D picture;  // BGRA in sRGB, premultiplied
-uniform sampler2D occlusion;
-uniform vec2 size;
 uniform bvec2 mirrored;     // whether the picture repeats as its mirror image, in x and y
 uniform float cutoff;       // opacity below which nothing is drawn
-uniform float handedness;   // -1 in a mirrored frame
-uniform bool blended, lit, double_sided, flip_occlusion;
+uniform bool blended, lit, double_sided;
 in vec3 facing;
 in vec2 spot;
 in vec4 tint;  // linear
@@ -17,15 +14,14 @@ const float AMBIENT = 0.45;
 
 {% include "srgb.glsl" %}
 
+{% include "visibility.glsl" %}
+
 
 void main() {
-    vec2 at = gl_FragCoord.xy / size;
-    ivec2 texel = ivec2(vec2(at.x, flip_occlusion ? 1.0 - at.y : at.y) * vec2(textureSize(occlusion, 0)));
     vec4 painted = texture(picture, mix(spot, 1.0 - abs(mod(spot, 2.0) - 1.0), vec2(mirrored))).bgra;
-    // Rows run down unless the host's textures are bottom up, and that turns the winding around, as a mirror does.
-    bool front = gl_FrontFacing == (handedness {{ ">" if bottom_up else "<" }} 0.0);
+    bool front = is_front();
     float light = AMBIENT + (1.0 - AMBIENT) * max(dot(normalize(front ? facing : -facing), TO_LIGHT), 0.0);
-    float opacity = painted.a * tint.a, shown = 1.0 - clamp(texelFetch(occlusion, texel, 0).r, 0.0, 1.0);
+    float opacity = painted.a * tint.a, shown = uncovered();
     if (opacity < cutoff || shown == 0.0 || !(front || double_sided)) discard;
     vec3 colour = painted.rgb / max(painted.a, 1e-6);
     if (tint.rgb != vec3(1.0)) colour = to_srgb(tint.rgb * to_linear(colour));
