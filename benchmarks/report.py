@@ -9,6 +9,9 @@ from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
+#: The tables of this run.
+printed: list[list[Mapping[str, object]]] = []
+
 
 def milliseconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
@@ -42,6 +45,7 @@ def private_megabytes() -> float:
 
 def table(rows: Iterable[Mapping[str, object]]) -> None:
     rows = list(rows)
+    printed.append(rows)
     heads = list(dict.fromkeys(head for row in rows for head in row))
     for cells in (heads, ["---"] * len(heads), *([_cell(row.get(head, "")) for head in heads] for row in rows)):
         print(f"| {' | '.join(cells)} |")

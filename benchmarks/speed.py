@@ -82,13 +82,15 @@ def _frame_work(name: str, backend: str) -> dict[str, object]:
     for count in (0, 5, 20, 1):
         frames, wanted = list(moving(count, size)), targets.without(*list(targets)[max(count, 1) :])
         with ar.Tracker(wanted, ar.Camera.from_fov(45, size), backend) as tracker:
-            times = _per_frame(tracker.process, frames, FRAMES if count else 12)
+            times = _per_frame(tracker.process, frames, FRAMES)
             tracks = tracker.process(frames[0])
             if len(tracks) != count:
                 raise click.ClickException(f"{len(tracks)} of {count} targets were followed at {name}")
             row[f"process {count}"] = " / ".join(
                 f"{t:.3g}" for t in (np.median(times), np.mean(times), np.quantile(times, 0.99))
             )
+            if count == 0:
+                row["0, still"] = np.mean(_per_frame(tracker.process, frames[:1], FRAMES))
             if count == 5:
                 paced = _per_frame(tracker.process, frames, FRAMES // 2, 1 / 30)
                 row["5, at 30 fps"] = f"{np.median(paced):.3g} / {np.mean(paced):.3g} / {np.quantile(paced, 0.99):.3g}"

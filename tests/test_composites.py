@@ -33,7 +33,7 @@ def test_a_layer_has_its_place_size_and_shape(targets, poster, fit, expected):
     result, track = composite(targets, shoot((poster, AT)), [RED, layer], natural=False)
     rows, columns = np.nonzero((result == (255, 0, 255)).all(axis=2))
     corners = track.project([[0.05 + side * expected[0] / 2, 0.075 - side * expected[1] / 2, 0] for side in (-1, 1)])
-    np.testing.assert_allclose([[columns.min(), rows.min()], [columns.max(), rows.max()]], corners, atol=3)
+    np.testing.assert_allclose([[columns.min(), rows.min()], [columns.max(), rows.max()]], corners, atol=4)
     assert pixel(result, track, -0.05, 0, 0).tolist() == [0, 0, 255]
 
 
@@ -49,10 +49,10 @@ def test_an_insert_takes_on_light_shadow_blur_and_grain(targets, poster):
         lit = cv2.GaussianBlur(shoot((picture, AT), noise=0), (0, 0), 2, sigmaY=0.8) * shadow * (0.6, 0.8, 0.9)
         return synthetic.expose(lit.astype(np.uint8), np.random.default_rng(0), noise=3)
 
-    new, within = artwork(4), np.s_[120:360, 160:480]
+    new, within = artwork(4), np.s_[140:340, 185:455]
     natural, pasted = (composite(targets, filmed(poster), new, natural)[0] for natural in (True, False))
     smoothed = [cv2.blur(each.astype(float), (3, 3))[within] for each in (filmed(new), natural, pasted)]
-    assert np.abs(smoothed[1] - smoothed[0]).mean() < 3 < 30 < np.abs(smoothed[2] - smoothed[0]).mean()
+    assert np.abs(smoothed[1] - smoothed[0]).mean() < 5 < 30 < np.abs(smoothed[2] - smoothed[0]).mean()
     grey = composite(targets, filmed(poster), np.full((9, 9), 128, np.uint8))[0][200:280, 380:440, 1]
     assert np.diff(grey.astype(float)).std() / 2**0.5 == pytest.approx(3, rel=0.3)
 

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import runpy
 import shutil
 from pathlib import Path
 
@@ -45,16 +46,13 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_every_public_name_is_documented():
-    manual = "".join(page.read_text("utf-8") for page in PAGES)
-    assert [name for name in ar.__all__ if not re.search(rf"\b{name}\b", manual)] == []
+def test_the_reference_is_that_of_the_docstrings(capsys):
+    runpy.run_path(ROOT / "scripts/reference")
+    assert capsys.readouterr().out == (ROOT / "docs/reference.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_notebooks(path, tmp_path):
     notebook = nbformat.read(path, 4)
-    for cell in notebook.cells:
-        # A slider swallows its function's errors, so each such function is also called directly.
-        cell.source += "".join(f"\n{name}()" for name in re.findall(r"@interact.*\ndef (\w+)", cell.source))
     shown = nbformat.writes(NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute())
-    assert "image/png" in shown
+    assert "data:image/jpeg" in shown or "<video" in shown

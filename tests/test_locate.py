@@ -74,6 +74,10 @@ def test_a_pattern_is_never_found_a_repeat_out_of_place():
     poses = [pose(0.1 + 0.04 * n, roll=47 * n, axis=80 * n) for n in range(16)]
     errors = [corner_error(track, board, at) for at in poses for track in tracker.locate(shoot((board, at)))]
     assert len(errors) >= 6 and max(errors) < 2
+    for n, at in enumerate(poses[3:]):
+        shown = np.dstack([board, np.full(board.shape[:2], 255, np.uint8)])
+        np.rot90(shown, n)[:150] = 0
+        assert all(corner_error(track, board, at) < 2 for track in tracker.locate(shoot((shown, at))))
 
 
 def test_lines_of_lettering_are_not_taken_for_a_pattern():

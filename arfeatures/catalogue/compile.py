@@ -74,13 +74,28 @@ def compile_targets(
     output: str | os.PathLike | None = None,
     update: bool = False,
 ) -> TargetSet:
-    """Compile a mapping of name to image or shape, or a path, folder or list of paths, whose stems are the names.
+    """Make a `TargetSet` of pictures and shapes. If some fail, `CompileError` is raised after the rest are done.
 
-    `widths` are printed widths, by name or one for all. `masks` are zero where a picture is not part of its target.
-    `strict` names the targets, or is True for all, that are refused with a small patch changed, as by a sticker.
-    `progress` forces the bar on or off; by default it shows in a terminal or notebook when the work takes a while.
-    With an `output`, an .arf file, targets stream to the disk, and a run that is killed resumes. With `update` too,
-    those that it holds are compiled again only if their pictures or settings have changed.
+    Parameters
+    ----------
+    images
+        A mapping of name to image or shape; or a path, a folder or a list of paths, whose stems are the names.
+    widths
+        Printed widths, by name or one for all. Poses come in the same unit. Without one, a target is 1 wide.
+    backend, color
+        As for `Detector`.
+    masks
+        By name: zero where the picture is not part of the target. Transparency does the same.
+    strict
+        The names of the targets, or True for all, that are refused with a small patch changed, as by a sticker.
+    executor
+        Any `concurrent.futures` executor, such as a process pool or Dask's `client.get_executor()`.
+    progress
+        Forces the bar on or off. By default it shows after a second, in a terminal or a notebook.
+    output
+        An .arf file to stream into. A run that is killed then resumes.
+    update
+        Whether targets that the output holds are kept, if their pictures and settings have not changed.
     """
     jobs = jobs_for(images, widths, {} if masks is None else masks, strict, color)
     choose("cpu" if backend == "auto" else backend)  # a bad name fails here; "auto" is each worker's to resolve
@@ -112,7 +127,13 @@ def compile_targets(
 
 
 def assess(image: ImageLike, mask: ImageLike | None = None, color: Color = "bgr") -> Quality:
-    """The quality that a picture would have as a target, even if it is too poor to compile."""
+    """The `Quality` that a picture would have as a target, even if it is too poor to compile.
+
+    Parameters
+    ----------
+    image, mask, color
+        As for `compile_targets`.
+    """
     return rate(*read_picture(image, mask, color))
 
 

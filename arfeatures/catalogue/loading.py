@@ -17,7 +17,15 @@ from arfeatures.io.mindar.reader import Entry
 
 
 def load_targets(path: str | os.PathLike, backend: BackendName = "auto") -> TargetSet:
-    """Read an .arf file, or a .mind file, whose targets are named by index and compiled on `backend`."""
+    """The `TargetSet` in a file.
+
+    Parameters
+    ----------
+    path
+        An .arf file, or a .mind file, whose targets are named by their index.
+    backend
+        On which the pictures of a .mind file are compiled.
+    """
     with named_errors(path), open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
         records.check_file_size(size)

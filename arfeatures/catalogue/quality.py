@@ -27,6 +27,8 @@ SMALL = 200  # pixels along the side of a square with the source's area
 
 @dataclass(frozen=True, eq=False)
 class Quality:
+    """How well a picture will track."""
+
     score: int  #: from 0 to 100; aim for 50 or more
     advice: tuple[str, ...]  #: a reason and its remedy for each weakness
     heatmap: np.ndarray = field(repr=False)  #: float32 from 0 to 1, in the picture's shape: where it has usable detail

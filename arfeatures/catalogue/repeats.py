@@ -14,7 +14,7 @@ from arfeatures.catalogue.views import to_units
 SIDE = 96  # pixels along the long side
 REPETITIVE = 0.45  # correlation
 MIN_SHIFT = 0.05  # of the long side
-SHIFTS, TURNED_SHIFTS = 8, 2  # repeats kept: unturned, and for each quarter turn
+SHIFTS, TURNED_SHIFTS = 8, 4  # repeats kept: unturned, and for each quarter turn
 HALF_CORNER = 5e-4  # the corner strength, on OpenCV's scale, that counts half
 
 

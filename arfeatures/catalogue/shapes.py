@@ -43,9 +43,16 @@ class Panel(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cylinder:
-    """A flat label of that printed `width`, wrapped around a can or a bottle. It may go all the way round.
+    """A label around a can or a bottle.
 
     The origin is the label's centre, with x right, y up and z out. So the axis is at z = -diameter / 2.
+
+    Parameters
+    ----------
+    image
+        The label as it lies flat. It may go all the way round.
+    width, diameter
+        The flat label's and the can's, in the unit that poses will have.
     """
 
     image: ImageLike = field(repr=False)
@@ -66,10 +73,16 @@ class Cylinder:
 
 @dataclass(frozen=True, eq=False)
 class Cone:
-    """A flat label of that printed `width`, wrapped around a cup. The frame is a `Cylinder`'s, with y along the slope.
+    """A label around a cup. The frame is a `Cylinder`'s, with y along the slope.
 
-    The diameters are at the two ends of the opaque part of the picture's vertical centre line. So the picture may be
-    a plain sticker, or a die-cut arc on a transparent ground.
+    Parameters
+    ----------
+    image
+        The label as it lies flat: a plain sticker, or a die-cut arc on a transparent ground.
+    width
+        The flat image's, in the unit that poses will have.
+    top_diameter, bottom_diameter
+        At the two ends of the opaque part of the image's vertical centre line.
     """
 
     image: ImageLike = field(repr=False)
@@ -87,10 +100,17 @@ class Cone:
 
 @dataclass(frozen=True, eq=False)
 class Box:
-    """A box whose `size` is along x, y and z, with a picture that fills each of any of its faces.
+    """A box with a picture on any of its faces.
 
-    The origin is the box's centre, and z points out of the front. Sides are upright as seen from outside. The top's
-    lower edge and the bottom's upper edge meet the front.
+    The origin is the box's centre, and z points out of the front.
+
+    Parameters
+    ----------
+    size
+        Its lengths along x, y and z, in the unit that poses will have.
+    front, back, left, right, top, bottom
+        Images that fill those faces. Sides are upright as seen from outside. The top's lower edge and the bottom's
+        upper edge meet the front.
     """
 
     size: Sequence[float]

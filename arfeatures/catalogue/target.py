@@ -34,6 +34,7 @@ class Target(Displayable):
 
     @property
     def is_flat(self) -> bool:
+        """Whether it is a single sheet."""
         return self.shape == "flat"
 
     @property
@@ -52,6 +53,7 @@ class Target(Displayable):
 
     @property
     def height(self) -> float:
+        """Likewise, along y."""
         return self._extent[1]
 
     @functools.cached_property
@@ -72,9 +74,11 @@ class Target(Displayable):
 
     @functools.cached_property
     def quality(self) -> Quality:
+        """How well it will track; for several faces, their mean."""
         return combined({face.name: face.quality for face in self.faces})
 
     def with_width(self, width: float) -> Target:
+        """The same target, scaled to another printed `width`."""
         return dataclasses.replace(
             self, faces=tuple(face.scaled(width / self.width) for face in self.faces), digest=b""
         )

@@ -29,7 +29,13 @@ STALE_SHARE = 0.25  # of a segment in memory, that may be removed before it is m
 
 
 class TargetSet(Mapping[str, Target], Displayable):
-    """Targets by name, in order. It never changes: `|`, `without` and `updated` give new sets that share its index."""
+    """Targets by name, in order. It never changes: `|`, `without` and `updated` give new sets that share its index.
+
+    Parameters
+    ----------
+    targets
+        `Target`s with different names.
+    """
 
     def __init__(self, targets: Iterable[Target] = ()) -> None:
         self.parts = _checked([Part(Segment.of(targets))])
@@ -68,6 +74,7 @@ class TargetSet(Mapping[str, Target], Displayable):
         return TargetSet.from_parts(_tidied([*self.parts, *other.parts]))
 
     def without(self, *names: str) -> TargetSet:
+        """All but the targets of these `names`."""
         dropped: list[set[int]] = [set() for _ in self.parts]
         for name in names:
             if not (place := self._place(name)):
@@ -77,7 +84,7 @@ class TargetSet(Mapping[str, Target], Displayable):
         return TargetSet.from_parts(_tidied(parts))
 
     def updated(self, other: TargetSet) -> TargetSet:
-        """With the other set's targets at the end, in place of any that have their names."""
+        """With the `other` set's targets at the end, in place of any that have their names."""
         return self.without(*(name for name in other if name in self)) | other
 
     def lookalikes(self) -> list[tuple[str, str]]:
@@ -91,7 +98,7 @@ class TargetSet(Mapping[str, Target], Displayable):
         return [*dict.fromkeys((names[a], names[b]) for a, b in pairs if names[a] != names[b])]
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write an .arf file, or MindAR's format if the name ends in .mind. The old file stays until all is written.
+        """Write an .arf file, or MindAR's format if the `path` ends in .mind. The old file stays until all is written.
 
         A large set that was opened from that same file only appends what has changed.
         """
@@ -101,7 +108,7 @@ class TargetSet(Mapping[str, Target], Displayable):
             arf.write(self.parts, path)
 
     def export_mind(self, path: str | os.PathLike) -> None:
-        """Write a file for MindAR 1.2. A target's index there is its position in this set."""
+        """Write a file for MindAR 1.2 to `path`. A target's index there is its position in this set."""
         if solids := [f"{target.name!r} (a {target.shape})" for target in self.values() if not target.is_flat]:
             raise ArFeaturesError(f"a .mind file holds only flat pictures: leave out {', '.join(solids[:20])}")
         mindar.write((target.mind_entry or _artwork(target) for target in self.values()), len(self), path)

@@ -72,6 +72,7 @@ class Detector(Closing):
         self._close_with(self._passes.close, when_collected=ctx is None)
 
     def close(self) -> None:
+        """Free its memory and its OpenGL objects."""
         with self._lock:
             super().close()
 

@@ -19,7 +19,15 @@ MAX_TAPS = 8  # per axis of an output pixel
 
 @dataclass(frozen=True)
 class Region:
-    """A rectangle of a frame, in pixels, turned clockwise about its centre by `angle` degrees."""
+    """A rectangle of a frame.
+
+    Parameters
+    ----------
+    center, size
+        (x, y) and (width, height), in pixels.
+    angle
+        Degrees by which it is turned clockwise about its centre.
+    """
 
     center: tuple[float, float]
     size: tuple[float, float]
@@ -27,6 +35,7 @@ class Region:
 
     @property
     def corners(self) -> np.ndarray:
+        """(4, 2) pixels, clockwise from its top left."""
         cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
         centred = geometry.outer_corners(self.size) - (np.array(self.size) - 1) / 2
         return centred @ np.array([[cos, sin], [-sin, cos]]) + self.center

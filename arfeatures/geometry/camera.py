@@ -85,18 +85,30 @@ class Camera:
 
     @classmethod
     def from_fov(cls, degrees: float, size: Size) -> Camera:
-        """From the vertical field of view, and the frames' (width, height)."""
+        """A centred camera with an unknown lens, from its vertical field of view in `degrees`.
+
+        `size` is the frames' (width, height).
+        """
         if not 0 < degrees < 180:
             raise ArFeaturesError(f"a field of view lies between 0 and 180 degrees, not {degrees}")
         return cls.from_focal(_checked_size(size)[1] / 2 / math.tan(math.radians(degrees) / 2), size)
 
     @classmethod
     def from_focal(cls, pixels: float, size: Size) -> Camera:
+        """The same, from its focal length in `pixels` and the frames' `size`."""
         return cls(np.array([[pixels, 0, (size[0] - 1) / 2], [0, pixels, (size[1] - 1) / 2], [0, 0, 1]]), size)
 
     @classmethod
     def load(cls, path: str | os.PathLike, size: Size | None = None) -> Camera:
-        """From a calibration in YAML, JSON, XML or .npz. `size`, (width, height), serves a file that has none."""
+        """From a calibration file.
+
+        Parameters
+        ----------
+        path
+            YAML, JSON, XML or .npz.
+        size
+            The (width, height) for a file that has none.
+        """
         with named_errors(path):
             found = calibration.read(path)
             if not (found.size or size):
@@ -110,7 +122,7 @@ class Camera:
             return camera
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write YAML that OpenCV's `FileStorage`, ROS and `load` all read."""
+        """Write YAML to `path` that OpenCV's `FileStorage`, ROS and `load` all read."""
         calibration.write(calibration.Calibration(self.matrix, self.distortion, self.size, self.fisheye), path)
 
     def to_dict(self) -> dict[str, object]:
@@ -141,7 +153,7 @@ class Camera:
         return abs(size[0] * self.size[1] / (size[1] * self.size[0]) - 1) <= ASPECT_TOLERANCE
 
     def scaled_to(self, size: Size) -> Camera:
-        """The same lens at another resolution."""
+        """The same lens for frames of another `size`, (width, height), of the same shape."""
         if size == self.size:
             return self
         if not self.fits(size):
@@ -159,7 +171,13 @@ class Camera:
         return changed
 
     def gl_projection(self, near: float = 0.01, far: float = 100.0) -> np.ndarray:
-        """OpenGL's 4x4 projection, for column vectors: write `.T` to a uniform. It has no lens distortion."""
+        """OpenGL's 4x4 projection, for column vectors: write `.T` to a uniform. It has no lens distortion.
+
+        Parameters
+        ----------
+        near, far
+            The distances of the clipping planes, in the targets' unit.
+        """
         if not 0 < near < far < math.inf:
             raise ArFeaturesError(f"near and far must satisfy 0 < near < far, not {near} and {far}")
         (fx, _, cx), (_, fy, cy), _ = self.matrix

@@ -12,7 +12,15 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Pose:
-    """Takes the target's frame (origin at its centre, x right, y up, z out of it) to OpenCV's camera frame."""
+    """Takes the target's frame (origin at its centre, x right, y up, z out of it) to OpenCV's camera frame.
+
+    Parameters
+    ----------
+    rotation
+        (3, 3).
+    translation
+        (3,): the target's origin as the camera sees it, in the unit of the target's width.
+    """
 
     rotation: np.ndarray  #: 3x3
     translation: np.ndarray  #: (3,), in the units of the target's width
@@ -65,6 +73,7 @@ class Pose:
 
     @property
     def rvec(self) -> np.ndarray:
+        """(3,): the rotation's axis times its angle in radians, as OpenCV takes it."""
         return cv2.Rodrigues(self.rotation)[0].ravel()
 
     @property

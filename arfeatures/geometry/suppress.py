@@ -19,11 +19,22 @@ def suppress(
     score_threshold: float = -math.inf,
     soft_sigma: float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The indices of the outlines kept, best first, and their scores.
+    """Non-maximum suppression: the indices of the outlines kept, best first, and their scores.
 
-    `outlines` are boxes (n, 4), as two opposite corners, or convex quadrilaterals (n, 4, 2). Each one kept removes
-    those that overlap it by more than `iou_threshold`. With `soft_sigma` above 0, a smaller overlap multiplies the
-    score by exp(-0.5 * iou**2 / soft_sigma). Only scores above `score_threshold` are kept.
+    Parameters
+    ----------
+    outlines
+        Boxes (n, 4), as two opposite corners, or convex quadrilaterals (n, 4, 2).
+    scores
+        (n,).
+    max_outputs
+        How many to keep at most.
+    iou_threshold
+        Each one kept removes those that overlap it by more.
+    score_threshold
+        Only higher scores are kept.
+    soft_sigma
+        Above 0, a smaller overlap multiplies the score by `exp(-0.5 * iou**2 / soft_sigma)`.
     """
     corners, live, is_box = _checked(outlines, scores)
     if not (0 <= iou_threshold <= 1 and soft_sigma >= 0 and not math.isnan(score_threshold)):

@@ -20,11 +20,11 @@ from arfeatures.track.track import Track
 SIDE = 128  # pixels along the long side at which the two are compared
 BLUR = 1.2  # pixels of sigma that hide differences in focus
 FIT_STEP = 3  # pixels between the samples that the tones are fitted to
-FIT_ROUNDS = 4
+FIT_ROUNDS, LIGHT_TURNS = 4, 3
 TILE = 9  # pixels over which texture is compared
 TONE_PULL = 0.003  # towards plain exposure, which decides for colours that the picture lacks
 SHADE_BLURS = (10.0, 2.5)  # pixels of sigma: across what is covered or black, and then of a shadow's edge
-SHADE_PULL = 0.005  # squared share of white, with which each holds to the one before
+SHADE_PULL = 0.001  # squared share of white, with which each holds to the one before
 SHARP_EDGE = 0.05  # share of white over three pixels
 GRAIN_SIDE, GRAIN_BLOCK = 192, 8  # pixels of the frame in which grain is measured, and of each block
 PLAINEST = 0.15  # share of those blocks that is taken to show nothing but grain
@@ -63,37 +63,46 @@ class Appearance:
         seen = cv2.remap(box, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return cv2.GaussianBlur(seen * np.float32(1 / 255), (0, 0), BLUR)
 
-    @functools.cached_property
     def evenly_lit(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The picture under light that may slope across it; the tones of that light; and their typical error."""
-        grey, sample = _grey(self._terms[..., :3]), (slice(None, None, FIT_STEP),) * 2
+        grey = _grey(self._terms)
         y, x = np.indices(grey.shape, np.float32) / np.array(grey.shape, np.float32)[:, None, None] - 0.5
         terms = np.dstack([self._terms, grey * x, grey * y])
-        known, wanted = terms[sample].reshape(-1, terms.shape[2]), self.seen[sample].reshape(-1, 3)
-        weights = prior = ((_same_texture(grey, _grey(self.seen)) ** 4 + 1e-3) * self.in_view)[sample].ravel() + 1e-9
-        for _ in range(FIT_ROUNDS):
-            weighted = known.T * (weights / weights.sum())
-            exposure = np.eye(known.shape[1], 3) * (weights @ wanted / (weights @ known[:, :3] + 1e-9))
-            pull = TONE_PULL * np.diag([1, 1, 1, 0.1, 0.01, 0.01, 0.01])
-            tones = np.linalg.solve(weighted @ known + pull, weighted @ wanted + pull @ exposure)
-            errors = np.abs(known @ tones - wanted).max(axis=1)
-            typical = float(weights @ errors / weights.sum()) + 0.002
-            weights = prior / (1 + (errors / (2 * typical)) ** 4)
-        return terms @ tones.astype(np.float32), tones[:5].T, typical
+        tones, typical = self._fit(terms, (_same_texture(grey, _grey(self.seen)) ** 4 + 1e-3) * self.in_view)
+        return terms @ tones.T, tones[:, :5], typical
 
     def light(self, covered: np.ndarray) -> Light:
-        """Shade is the local ratio of what is seen to what is expected, wherever nothing is in front."""
-        tones = self.evenly_lit[1]
-        expected = np.maximum(self._terms @ tones.mean(axis=0).astype(np.float32), 0)
-        # At the picture's edges, a slight blur or slip would pass for shade, and its ghost would show.
-        edges = cv2.morphologyEx(expected, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        """Tones and shade are fitted in turns, wherever nothing is in front."""
         usable = cv2.erode((self.in_view & ~covered).astype(np.uint8), np.ones((5, 5), np.uint8), borderValue=(0,))
-        weights = usable * expected / (1 + (edges / np.float32(SHARP_EDGE)) ** 2)
-        sums, shade = np.dstack([weights * _grey(self.seen), weights * expected]), np.ones_like(expected)
-        for sigma in SHADE_BLURS:
-            found, wanted = cv2.split(cv2.GaussianBlur(sums, (0, 0), sigma))
-            shade = (found + SHADE_PULL * shade) / (wanted + SHADE_PULL)
+        seen, grey = _grey(self.seen), _grey(self._terms)
+        # At the picture's edges, a slight blur or slip would pass for shade, and its ghost would show.
+        edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        weights = usable / (1 + (edges / np.float32(SHARP_EDGE)) ** 2) + np.float32(1e-6)
+        tones = np.eye(3, 5, dtype=np.float32) * float(np.vdot(weights, seen) / (np.vdot(weights, grey) + 1e-6))
+        for turn in range(LIGHT_TURNS):
+            expected, shade = np.maximum(self._terms @ tones.mean(axis=0), 0), np.ones_like(grey)
+            sums = np.dstack([weights * expected * seen, weights * expected * expected])
+            for sigma in SHADE_BLURS[: turn + 1]:  # at first the tones must explain all that is fine
+                found, wanted = cv2.split(cv2.GaussianBlur(sums, (0, 0), sigma))
+                shade = (found + SHADE_PULL * shade) / (wanted + SHADE_PULL)
+            if turn < LIGHT_TURNS - 1:
+                tones = self._fit(self._terms * shade[..., None], weights)[0]
         return Light(tones, shade)
+
+    def _fit(self, terms: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, float]:
+        """The mix (3, terms) that gives what is seen, by reweighted least squares; and its typical error."""
+        sample, count = (slice(None, None, FIT_STEP),) * 2, terms.shape[2]
+        known, wanted = terms[sample].reshape(-1, count), self.seen[sample].reshape(-1, 3)
+        weights = prior = trust[sample].ravel() + 1e-9
+        pull = TONE_PULL * np.diag([1, 1, 1, 0.1, 0.01, 0.01, 0.01][:count])
+        for _ in range(FIT_ROUNDS):
+            weighted = known.T * (weights / weights.sum())
+            exposure = np.eye(count, 3) * (weights @ wanted / (weights @ known[:, :3] + 1e-9))
+            tones = np.linalg.solve(weighted @ known + pull, weighted @ wanted + pull @ exposure)
+            errors = np.maximum.reduce(np.abs(tones.T @ known.T - wanted.T))
+            typical = float(weights @ errors / weights.sum()) + 0.002
+            weights = prior / (1 + (errors / (2 * typical)) ** 4)
+        return tones.T.astype(np.float32), typical
 
     @functools.cached_property
     def grain(self) -> tuple[float, int]:

@@ -119,7 +119,13 @@ class Compositor(Closing):
     def render_texture(
         self, frame: FrameLike, tracks: Sequence[Track], occlusion: Occlusion = None, timestamp: float | None = None
     ) -> moderngl.Texture:
-        """The composite as an RGBA texture of the host's context. It stays the compositor's, which reuses it."""
+        """The composite as an RGBA texture of the host's context. It stays the compositor's, which reuses it.
+
+        Parameters
+        ----------
+        frame, tracks, occlusion, timestamp
+            As for `render`.
+        """
         self._check_hosted()
         return self._compose(frame, tracks, occlusion, timestamp, lambda: self._stage.result.texture)
 
@@ -131,7 +137,15 @@ class Compositor(Closing):
         occlusion: Occlusion = None,
         timestamp: float | None = None,
     ) -> None:
-        """Fill a framebuffer's viewport with the composite, upright as a window shows it: pass `ctx.screen`."""
+        """Fill a framebuffer's viewport with the composite, upright as a window shows it.
+
+        Parameters
+        ----------
+        framebuffer
+            Such as `ctx.screen`.
+        frame, tracks, occlusion, timestamp
+            As for `render`.
+        """
         self._check_hosted()
         self._compose(frame, tracks, occlusion, timestamp, lambda: self._stage.show(framebuffer))
 

@@ -84,7 +84,10 @@ def draw_cube(frame: np.ndarray, track: Track, colour: Colour = ORANGE) -> None:
         The array to draw on, what to draw, and (blue, green, red) from 0 to 255.
     """
     ground = track.target.faces[0]
-    side, axes = 0.4 * min(ground.width, ground.height), track.placement[:, :3] @ ground.pose.rotation
+    side, axes = (
+        0.4 * min(ground.width, ground.height, 2 * ground.radius or math.inf),
+        track.placement[:, :3] @ ground.pose.rotation,
+    )
     foot = track.to_camera(ground.pose.translation[None])[0]
     edges = foot + side * _CUBE_EDGES @ axes.T
     for edge in edges if axes[:, 2] @ foot < 0 else ():
@@ -105,7 +108,7 @@ def draw_name(frame: np.ndarray, track: Track) -> None:
 def _label_place(track: Track) -> np.ndarray:
     """One that moves smoothly: a flat picture's first corner, or the top left of the box around a solid."""
     edges = [] if track.target.is_flat else [to_pixels(track.model, edge) for edge in _visible_edges(track)]
-    return np.concatenate(edges).min(axis=0) if edges else track.corners[0]
+    return np.concatenate(edges).min(axis=0) if edges else track.project(track.face.points(np.zeros((1, 2))))[0]
 
 
 def draw_text(frame: np.ndarray, text: str, bottom_left: Iterable[float], taken: Sequence[Box] = ()) -> Box:

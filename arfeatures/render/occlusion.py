@@ -72,7 +72,7 @@ def _covered(appearance: Appearance, labels: np.ndarray, cell: int) -> np.ndarra
     """The blots of another colour that reach a covered cell, and do not go far into those that match."""
     if not (seeds := (labels >= COVERED) & (labels != UNRESOLVED)).any():
         return seeds
-    lit, tones, typical = appearance.evenly_lit
+    lit, tones, typical = appearance.evenly_lit()
     slack = EDGE_SLACK * cv2.morphologyEx(lit.mean(axis=2), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     limit = max(MIN_DIFFERENCE * tones.sum(axis=1).mean(), NOISE_MULTIPLE * typical) + slack
     differs = np.pad((np.abs(lit - appearance.seen).max(axis=2) > limit)[2:-2, 2:-2], 2, "edge")

@@ -49,11 +49,12 @@ def calibrate(
         A video, a folder, or any images of one size. Move slowly, tilt the target, and visit every corner.
     fisheye
         Whether to fit the lens of `cv2.fisheye`, in place of the usual one.
+    backend, color
+        As for `Detector`.
 
     Returns
     -------
-    Camera
-        Its `report` gives the error, and says which views are lacking.
+    A `Camera`, whose `report` gives the error, and says which views are lacking.
     """
     with Tracker(targets, backend=backend) as tracker:
         views, first = _distinct_views(tracker, map(images.to_grey, each_image(frames, color))), tracker.camera

@@ -30,10 +30,18 @@ def learn_group(
     camera: Camera | None = None,
     backend: BackendName = "auto",
 ) -> Group:
-    """A `Group` in the frame of its first part.
+    """A `Group` in the frame of its first part, with poses that are learnt from views of the parts together.
 
-    `frames` is a video, a folder or any images. Each part must be seen beside another that leads to the first.
-    `widths` are those of the parts that are images. The poses are only as good as these and the `camera`.
+    Parameters
+    ----------
+    parts, widths
+        As for `Group`.
+    frames
+        A video, a folder or any images. Each part must be seen beside another that leads to the first.
+    camera
+        The poses are only as good as this and the widths.
+    backend, color
+        As for `Detector`.
     """
     widths = {
         name: check_length(f"the width of {name!r}", (widths or {}).get(name))

@@ -73,14 +73,14 @@ class Track(Displayable):
         return to_pixels(self.model, self.to_camera(points))
 
     def to_dict(self) -> dict[str, Any]:
-        """In plain JSON types."""
+        """Its name, id, confidence, corners, homography, rotation, translation and quaternion, in plain JSON types."""
         arrays = {"corners": self.corners, "homography": self.homography, "rotation": self.pose.rotation}
         arrays |= {"translation": self.pose.translation, "quaternion": self.pose.quaternion}
         named = {"name": self.name, "id": self.id, "confidence": round(self.confidence, 3)}
         return named | {key: array.tolist() for key, array in arrays.items()}
 
     def to_camera(self, points: ArrayLike) -> np.ndarray:
-        """Those points in the camera's frame."""
+        """Such `points` in the camera's frame, (n, 3)."""
         return to_camera(self.model, np.multiply(points, FLIP / self.target.unit)) * self.target.unit
 
     @functools.cached_property

@@ -42,11 +42,20 @@ Callback = Callable[[Track], object]
 
 
 class Tracker(Closing):
-    """Finds `targets` in stills, and follows them through video.
+    """Finds targets in stills, and follows them through video.
 
-    Without a `camera`, the focal length is estimated. `on_found` gets a track's first report and `on_lost` its last.
-    `mirrored` frames are a front camera's; pixels stay those of the frame as given.
-    `ctx`, `color` and `bottom_up` are as for `Detector`.
+    Parameters
+    ----------
+    targets
+        From `compile_targets` or `load_targets`.
+    camera
+        Without one, the focal length and the lens are learnt.
+    backend, ctx, color, bottom_up
+        As for `Detector`.
+    mirrored
+        Whether frames are a front camera's. Pixels stay those of the frame as given.
+    on_found, on_lost
+        Called with a track's first report, and with its last. They stay paired even if one raises.
     """
 
     def __init__(
@@ -94,7 +103,7 @@ class Tracker(Closing):
         return self._given if self._given and not self._calibrator.has_learnt else self._calibrator.camera
 
     def locate(self, image: FrameLike) -> Tracks:
-        """The targets in one still, best first. It neither uses nor changes what `process` follows."""
+        """The tracks in one still `image`, best first. It neither uses nor changes what `process` follows."""
         frame, calibrator = self._still(image)
         found = found_in(self._search.in_still(self._recognizer, frame, calibrator.camera_for(frame.size)))
         losers = outdone(found, frame)
@@ -110,17 +119,31 @@ class Tracker(Closing):
         )
 
     def explain(self, image: FrameLike, name: str | None = None) -> Explanation:
-        """Why `locate` takes or refuses each candidate in a still, or only those of the target of this name."""
+        """Why `locate` takes or refuses each candidate in an `image`, or only those of the target of this `name`."""
         frame, calibrator = self._still(image)
         return explain(self._search, self._recognizer, frame, calibrator.camera_for(frame.size), name)
 
     def process(self, frame: FrameLike, timestamp: float | None = None) -> Tracks:
-        """The targets in a video's next frame, best first. `timestamp` is in seconds (default: 30 frames to one)."""
+        """The tracks in a video's next frame, best first. The same frames and timestamps give the same results.
+
+        Parameters
+        ----------
+        frame
+            Any image, or a texture of `ctx`.
+        timestamp
+            In seconds. One that is missing, repeats or goes back counts as 1/30 s.
+        """
         return self._process(self._read(frame), timestamp)
 
     def submit(self, frame: FrameLike, timestamp: float | None = None) -> Future[Tracks]:
-        """`process` on another thread. A frame that is still waiting when the next comes is dropped, and its future
-        gets the newer frame's tracks. Without a `timestamp` the clock is read. In asyncio, use `asyncio.wrap_future`.
+        """`process` on another thread. In asyncio, use `asyncio.wrap_future`.
+
+        Parameters
+        ----------
+        frame
+            If it is still waiting when the next comes, it is dropped, and its future gets the newer frame's tracks.
+        timestamp
+            In seconds. Without one, the clock is read.
         """
         self._check_open()
         timestamp = time.monotonic() if timestamp is None else timestamp
@@ -133,12 +156,12 @@ class Tracker(Closing):
         return self._mailbox.post(lambda: self._process(pixels, timestamp))
 
     def add(self, targets: TargetSet | Target) -> None:
-        """Also look for these. Tracks carry on."""
+        """Also look for these `targets`. Tracks carry on."""
         with self._editing:
             self.targets |= _as_set(targets)
 
     def remove(self, name: str) -> None:
-        """Stop looking for a target. Its tracks are lost on the next frame, and the others carry on."""
+        """Stop looking for the target of this `name`. Its tracks are lost on the next frame; the others carry on."""
         with self._editing:
             self.targets = self.targets.without(name)
 
@@ -150,6 +173,7 @@ class Tracker(Closing):
 
     def close(self) -> None:
         # The frame that waits cannot run before a callback returns, so a callback must not wait for it.
+        """Finish the frames that were submitted, and free the threads and the GPU."""
         self._mailbox.close(wait=self._announcing != threading.get_ident())
         with self._lock:
             super().close()

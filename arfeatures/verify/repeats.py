@@ -13,6 +13,7 @@ from arfeatures.verify.verdict import is_plausible
 MAX_MOVES = 12
 MOVE_ERROR = 0.012  # target units, of a repeat's measured move, or between two scans of one layout
 CLEAR_LEAD = 0.03  # in the share of patches that agree
+HIDDEN_DOUBT = 0.55  # of the share that does not, added to that lead: a cover may hide the edge that decides
 
 
 def best_repeat(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
@@ -30,7 +31,8 @@ def best_repeat(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
                 if elsewhere.any():  # after a short move, such as by a line of text, it often slides back
                     rivals.append((_extent(rival) - _extent(estimate), elsewhere[:2, 2].any(), rival))
         if not any(lead > CLEAR_LEAD for lead, _, _ in rivals):
-            return None if any(shifted and lead > -CLEAR_LEAD for lead, shifted, _ in rivals) else estimate
+            doubt = CLEAR_LEAD + HIDDEN_DOUBT * (1 - estimate.share)
+            return None if any(shifted and lead > -doubt for lead, shifted, _ in rivals) else estimate
         estimate = max(rivals, key=lambda entry: entry[0])[2]
     return None
 
