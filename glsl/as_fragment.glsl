@@ -9,5 +9,12 @@ layout(location = 0) out vec4 results[{{ outputs }}];
 
 
 void main() {
-    kernel(ivec2(gl_FragCoord.xy) - region.xy);
+    ivec2 at = ivec2(gl_FragCoord.xy) - region.xy;
+{% if in_parts %}
+    vec4 whole = vec4(0.0);
+    for (int n = 0; n < part_count(); n++) whole = merged(whole, part(at, n));
+    kernel(at, whole);
+{% else %}
+    kernel(at);
+{% endif %}
 }

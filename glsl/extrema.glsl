@@ -38,7 +38,8 @@ vec4 is_blob(Row up, Row middle, Row down) {
 }
 
 // Runs down one column of quads, holding three rows of each layer.
-vec4 strongest(vec4 best, ivec2 top) {
+vec4 strongest(ivec2 top) {
+    vec4 best = vec4({{ MIN_RESPONSE }}, 0.0, 0.0, 0.0);
     vec4 x = vec4(4 * top.x + {{ STAGGER }}) + vec4(0, 1, 2, 3);
     vec4 inside = step({{ MARGIN }}.0, x) * above(vec4(octave.x - {{ MARGIN }}), x), found;
 {% for layer in range(LAYERS) %}
@@ -65,11 +66,15 @@ vec4 strongest(vec4 best, ivec2 top) {
     return best;
 }
 
-void kernel(ivec2 at) {
-    int index = at.y * region.z + at.x, columns = (octave.x + octave.z - 1) / octave.z, quads = octave.z / 4;
-    ivec2 first = ivec2(index % columns * quads, index / columns * octave.z);
-    vec4 best = vec4({{ MIN_RESPONSE }}, 0.0, 0.0, 0.0);
-    for (int quad = 0; quad < quads; quad++) best = strongest(best, first + ivec2(quad, 0));
+int part_count() { return octave.z / 4; }
+vec4 merged(vec4 first, vec4 second) { return abs(second.x) > abs(first.x) ? second : first; }
+
+vec4 part(ivec2 at, int quad) {
+    int index = at.y * region.z + at.x, columns = (octave.x + octave.z - 1) / octave.z;
+    return strongest(ivec2(index % columns * part_count() + quad, index / columns * octave.z));
+}
+
+void kernel(ivec2 at, vec4 best) {
 {% if masked %}
     best.w *= sign(texelFetch(mask, ivec2(best.yz) << octave.w, 0).r);
 {% endif %}

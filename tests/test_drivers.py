@@ -35,7 +35,7 @@ def test_auto_leaves_a_broken_driver_and_remembers(gpu, monkeypatch, poster, spo
         with pytest.warns(RuntimeWarning, match="using the CPU"):
             tracker = ar.Tracker(ar.compile_targets({"poster": poster}))
         assert tracker.backend == "cpu" and names(tracker.locate(shoot((poster, pose())))) == ["poster"]
-        with pytest.raises(ar.BackendError, match="failed its check"):
+        with pytest.raises(ar.BackendError, match=r"failed its check|driver failed"):
             ar.Detector("gl")
     selfcheck._outcomes.clear()  # as in a new process
     with pytest.warns(RuntimeWarning, match="using the CPU"):

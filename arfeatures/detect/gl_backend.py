@@ -13,7 +13,7 @@ import numpy as np
 from arfeatures import images
 from arfeatures.detect.backend import KEPT_PYRAMIDS, Extrema, Frame, T
 from arfeatures.detect.describe import describe
-from arfeatures.detect.gl_networks import TURNS_WIDTH, GlNetworks
+from arfeatures.detect.gl_networks import GlNetworks
 from arfeatures.detect.gl_pyramid import CONSTANTS, GlPyramid
 from arfeatures.detect.layout import PATCH_SAMPLES, QUAD, Layout
 from arfeatures.detect.region import Sampling
@@ -21,7 +21,7 @@ from arfeatures.errors import ArFeaturesError
 from arfeatures.gl.context import Device
 from arfeatures.gl.programs import Draw, Form, Kernels
 from arfeatures.gl.srgb import is_srgb
-from arfeatures.gl.surface import LruCache, Surface, check_size
+from arfeatures.gl.surface import LruCache, Surface, Uploader, check_size
 
 P = ParamSpec("P")
 MIN_CAPACITY = 1000  # features; the self-check asks for so many
@@ -53,11 +53,9 @@ class GlBackend:
     def _allocate(self, capacity: int, form: Form | None) -> None:
         self.kernels = Kernels(self.ctx, form)
         info = self.ctx.info
-        self.max_side, rows = info["GL_MAX_TEXTURE_SIZE"], capacity + -capacity % TURNS_WIDTH
-        self._list, self._rings = (
-            Surface(self.ctx, (2, rows)),
-            Surface(self.ctx, (PATCH_SAMPLES // QUAD, rows), dtype="f1"),
-        )
+        self.max_side, self._uploader = info["GL_MAX_TEXTURE_SIZE"], Uploader(self.ctx)
+        self._list = Surface(self.ctx, (2, capacity))
+        self._rings = Surface(self.ctx, (PATCH_SAMPLES // QUAD, capacity), dtype="f1")
         # A software renderer shares the CPU's cores, which run the networks many times faster without it.
         self._networks = GlNetworks(self.kernels, CONSTANTS, self._rings) if form or self.kernels.hardware else None
         self.driver = f"{info['GL_RENDERER']}, OpenGL {info['GL_VERSION']}, {self.kernels.form} shaders"
@@ -87,13 +85,12 @@ class GlBackend:
         self._last = pyramid = self._pyramids.get(key, lambda: self._new_pyramid(*key))
         if isinstance(frame, np.ndarray):
             spare = -frame.shape[1] % QUAD
-            pyramid.frame.texture.write(
-                cv2.copyMakeBorder(frame, 0, 0, 0, spare, cv2.BORDER_REPLICATE) if spare else frame
-            )
+            padded = cv2.copyMakeBorder(frame, 0, 0, 0, spare, cv2.BORDER_REPLICATE) if spare else frame
+            self._uploader.write(pyramid.frame.texture, padded)
         else:
             self._ingest(frame, sampling, pyramid.frame, "packed")
         if pyramid.mask:
-            pyramid.mask.texture.write(np.ascontiguousarray(mask != 0))
+            self._uploader.write(pyramid.mask.texture, np.ascontiguousarray(mask != 0))
         return pyramid.extrema()
 
     @_on_device
@@ -129,10 +126,9 @@ class GlBackend:
 
     def close(self) -> None:
         def release() -> None:
+            caches = self._pyramids, self._uploads, self._outputs
             owned: Any
-            for owned in filter(
-                None, (self._pyramids, self._uploads, self._outputs, self._list, self._rings, self._networks)
-            ):
+            for owned in filter(None, (*caches, self._uploader, self._list, self._rings, self._networks)):
                 owned.release()
             self.kernels.release()
 
@@ -173,5 +169,5 @@ class GlBackend:
         size, components = images.size_of(pixels), 1 if pixels.ndim == 2 else 3
         check_size(self.ctx, size)
         texture = self._uploads.get(pixels.shape, lambda: self.ctx.texture(size, components))
-        texture.write(pixels)
+        self._uploader.write(texture, pixels)
         return texture

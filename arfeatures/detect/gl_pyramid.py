@@ -52,11 +52,15 @@ class GlPyramid(Pipeline):
         self._sheets: dict[bool, Pipeline] = {}
         cells = self.surface(CELL_TABLE_WIDTH, layout[-1].end_cell // CELL_TABLE_WIDTH)
         for index in range(len(layout)):
-            self._add_octave(index, cells)
+            self._add_blurs(index)
+        with self.side_by_side():
+            for index in range(len(layout)):
+                self._add_extrema(index, cells)
         listed, self._blocks = self._add_selection(cells, count), self.surface(BLOCK_TEXELS, count, "f2")
-        for group in _sampled_together(len(layout)):
-            levels = [level for octave in group for level in self.gaussians[octave]]
-            self.add("localize", self._blocks, {"octaves": group}, levels=levels, list=listed)
+        with self.side_by_side():
+            for group in _sampled_together(len(layout)):
+                levels = [level for octave in group for level in self.gaussians[octave]]
+                self.add("localize", self._blocks, {"octaves": group}, levels=levels, list=listed)
 
     def extrema(self) -> Extrema:
         self.run()
@@ -91,22 +95,25 @@ class GlPyramid(Pipeline):
         self._sheets[differences].run()
         return [draw.outputs[0] for draw in self._sheets[differences].draws]
 
-    def _add_octave(self, index: int, cells: Surface) -> None:
+    def _add_blurs(self, index: int) -> None:
         octave, blurs = self.layout[index], {"blurs": LATER_BLURS if index else FIRST_BLURS}
         halves, levels = ([self.surface(octave.quads, octave.height) for _ in range(LEVELS)] for _ in range(2))
         finer = self.gaussians[-1][SCALES] if index else self.frame
         self.add("blur_down", halves, blurs | {"from_frame": not index}, source=finer, width=octave.width)
         self.add("blur_across", levels, blurs, half_blurred=halves, width=octave.width)
+        self.gaussians.append(levels)
+
+    def _add_extrema(self, index: int, cells: Surface) -> None:
+        octave = self.layout[index]
         self.add(
             "extrema",
             cells,
             {"masked": bool(self.mask)},
             (0, octave.first_cell // CELL_TABLE_WIDTH, CELL_TABLE_WIDTH, octave.table_rows),
-            levels=levels,
+            levels=self.gaussians[index],
             octave=(octave.width, octave.height, octave.cell, index),
             **({"mask": self.mask} if self.mask else {}),
         )
-        self.gaussians.append(levels)
 
     def _add_selection(self, cells: Surface, count: int) -> Surface:
         (side, across, down), rows = districts_of(self.layout), cells.size[1]

@@ -1,13 +1,17 @@
 """Turns a file of glsl/ into a fragment or a compute program.
 
 A kernel file is a Jinja template of `void kernel(ivec2 at)`, which EMITs one texel of each output, or SKIPs it.
+One whose texels are too few to keep a GPU busy splits each into `part_count()` parts. `part(at, n)` gives one of them,
+`merged` folds them in order, starting from zero, and `kernel(at, whole)` gets the result. Compute shaders run the parts
+side by side.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import struct
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from importlib import resources
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
@@ -25,7 +29,7 @@ Form: TypeAlias = Literal["fragment", "compute"]
 Rectangle: TypeAlias = tuple[int, int, int, int]  # left, top, width, height
 R = TypeVar("R", bound=Releasable)
 
-WORK_GROUP = (16, 8)  # texels
+WORK_GROUP, WORK_GROUP_IN_PARTS = (16, 8, 1), (16, 1, 8)  # texels across and down, and the most parts of one
 
 
 @functools.cache
@@ -46,7 +50,9 @@ def source(name: str, **constants: Hashable) -> str:
 class Kernel:
     def __init__(self, ctx: moderngl.Context, form: Form, name: str, constants: Mapping[str, Hashable]) -> None:
         self.ctx, self.name = ctx, name
-        text = source(f"as_{form}", kernel=name, work_group=WORK_GROUP, **constants)
+        in_parts = "part_count()" in source(name, **constants)
+        self.work_group = WORK_GROUP_IN_PARTS if in_parts else WORK_GROUP
+        text = source(f"as_{form}", kernel=name, in_parts=in_parts, work_group=self.work_group, **constants)
         self.program: Any
         if form == "compute":
             self.program, self.triangle = ctx.compute_shader(text), None
@@ -63,13 +69,14 @@ class Kernel:
 class Draw:
     """A kernel with its outputs and uniforms. The calls that bind them are worked out once, and replayed.
 
-    Textures are bound through moderngl's inner objects, which halves the calls into Python.
+    They go to moderngl's inner objects, which halves the calls into Python.
     """
 
     def __init__(
         self, kernel: Kernel, outputs: list[Surface], region: Rectangle | None, inputs: Mapping[str, Any]
     ) -> None:
         self.kernel, self.outputs, self._region = kernel, outputs, region or (0, 0, *outputs[0].size)
+        self.awaited = True  # whether later work waits for what it writes
         self._bindings: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
         textures: list[Any] = []
         for name, value in inputs.items():
@@ -95,8 +102,10 @@ class Draw:
         self._set_region(self._packed)
         kernel = self.kernel
         if kernel.triangle is None or self._framebuffer is None:
-            kernel.program.run(-(-self._region[2] // WORK_GROUP[0]), -(-self._region[3] // WORK_GROUP[1]))
-            kernel.ctx.memory_barrier()
+            across, down, _ = kernel.work_group
+            kernel.program.mglo.run(-(-self._region[2] // across), -(-self._region[3] // down), 1)
+            if self.awaited:
+                kernel.ctx.memory_barrier()
         else:
             self._framebuffer.viewport = self._region
             self._framebuffer.use()
@@ -162,6 +171,14 @@ class Pipeline:
         kernel = self.kernels.get(name, outputs=len(outputs), **self._constants, **(constants or {}))
         self.draws.append(self.own(Draw(kernel, outputs, region, inputs)))
         return self.draws[-1]
+
+    @contextlib.contextmanager
+    def side_by_side(self) -> Iterator[None]:
+        """The draws added within do not read what each other writes, so the GPU may run them at once."""
+        first = len(self.draws)
+        yield
+        for draw in self.draws[first:-1]:
+            draw.awaited = False
 
     def run(self) -> None:
         for draw in self.draws:

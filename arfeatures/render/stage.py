@@ -18,7 +18,7 @@ from arfeatures.geometry.lens import LENS
 from arfeatures.gl.context import is_hardware
 from arfeatures.gl.programs import source
 from arfeatures.gl.srgb import is_srgb
-from arfeatures.gl.surface import LruCache, Surface, check_size
+from arfeatures.gl.surface import LruCache, Surface, Uploader, check_size
 from arfeatures.images import Size
 from arfeatures.io.meshes import VERTEX, Material, Mesh
 from arfeatures.register.model import SKEW_SIZE
@@ -76,6 +76,7 @@ class Stage:
         self._cover = ctx.vertex_array(self._copy, [])
         self._canvases: LruCache[_Canvas] = LruCache(1)
         self._uploads: LruCache[moderngl.Texture] = LruCache(3)
+        self._uploader = Uploader(ctx)
         self._shades: LruCache[Surface] = LruCache(KEPT_HULLS)
         self._hulls: LruCache[Prop] = LruCache(KEPT_HULLS)
 
@@ -115,6 +116,7 @@ class Stage:
             self._hulls,
             self._canvases,
             self._uploads,
+            self._uploader,
             self._cover,
             self._copy,
             self._models,
@@ -129,7 +131,7 @@ class Stage:
         texture = self._uploads.get(
             image.shape, lambda: self._ctx.texture(images.size_of(image), 4 if image.ndim == 3 else 1)
         )
-        texture.write(image)
+        self._uploader.write(texture, image)
         return texture
 
     def _fill(

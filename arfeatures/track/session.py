@@ -20,7 +20,7 @@ SEARCH_PERIOD = 0.3  # seconds between searches for more targets, while others a
 COPY_SEARCH_PERIOD = 0.9  # seconds, when every target is already followed and only copies could turn up
 #: A background search gets a frame for every so many pixels, within these limits; fewer if more targets are followed.
 SEARCH_PIXELS, SEARCH_FRAMES = 100_000, (4, 8)
-URGENT_FRAMES = 2  # the same, when a target has just gone missing
+URGENT_FRAMES = 2  # the same, when a target has just gone missing or been added
 FIRST_SEARCH = 0.01  # seconds that the first one is expected to take
 LOST_MEMORY = 0.5  # seconds during which a lost target is sought where it was
 MAX_SLIP = 2.0  # target units between a lost target and one found in the same frame that takes its id
@@ -57,13 +57,13 @@ class Session:
                 held += [(None, each) for each in found_in(self._search.attempts(recognizer, frame, camera, (), depth))]
                 self._searched_at = time
         elif self._pending is None:
-            missing = len(known) < max(len(held), len(before))
-            if missing or self._search_due(recognizer, known, time):
+            urgent = len(known) < max(len(held), len(before)) or self._searched_at == -math.inf
+            if urgent or self._search_due(recognizer, known, time):
                 frames = min(
                     max(math.prod(frame.size) // SEARCH_PIXELS // len(known), SEARCH_FRAMES[0]), SEARCH_FRAMES[1]
                 )
                 result = self._search.in_background(recognizer, frame, camera, known)
-                self._pending = BackgroundSearch(result, URGENT_FRAMES if missing else frames, self._search_seconds)
+                self._pending = BackgroundSearch(result, URGENT_FRAMES if urgent else frames, self._search_seconds)
                 self._searched_at = self._pending_time = time
 
         self.followed = self._assign(_winners(held, frame), before, time)
