@@ -64,9 +64,8 @@ def test_the_compositor_follows_a_bend_and_a_lens(poster):
         with ar.Compositor() as compositor:
             compositor.place(new)
             composite = compositor.render(film.frame(2), tracks[-1:])
-        assert (
-            cv2.absdiff(composite, film._replace(thing=things.sheet(new, bend)).frame(2)).max(axis=2) > 30
-        ).mean() < 0.005
+        differs = cv2.absdiff(composite, film._replace(thing=things.sheet(new, bend)).frame(2)).max(axis=2) > 30
+        assert not cv2.erode(np.uint8(differs), np.ones((4, 4))).any()  # an insert bleeds over the original's edge
 
 
 def test_a_stretched_print_keeps_its_distance(poster):

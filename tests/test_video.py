@@ -11,6 +11,7 @@ from PIL import Image
 
 import arfeatures as ar
 from arfeatures import images
+from arfeatures.io import video
 from tests.scenes import artwork
 
 pytestmark = pytest.mark.filterwarnings("error::arfeatures.InputWarning")
@@ -139,15 +140,17 @@ def test_a_cover_picture_is_not_the_video(tmp_path):
     assert shades(ar.read_frames(path)) == pytest.approx(range(9), abs=1)
 
 
-@pytest.mark.parametrize("damaged", [1, 25, 58])
-def test_a_damaged_packet_costs_only_its_frame(tmp_path, damaged):
+@pytest.mark.parametrize("threads", [1, 16])
+@pytest.mark.parametrize("damaged", [1, 25, 50, 58, 59])
+def test_a_damaged_packet_costs_only_its_frame(tmp_path, damaged, threads):
     path = film(tmp_path / "a.mp4", NUMBERED, options={"g": "1"})
     with av.open(str(path)) as container:
         at = [packet.pos for packet in container.demux()][damaged]
     content = path.read_bytes()
     path.write_bytes(content[:at] + b"\xff" * 16 + content[at + 16 :])
-    with pytest.warns(ar.InputWarning, match="1 of its packets"):
-        times = [time for _, time in ar.read_timed_frames(path)]
+    with pytest.warns(ar.InputWarning, match="damaged; 59 frames"), video.opened(path) as stream:
+        stream.codec_context.thread_count = threads
+        times = [time for _, time in video.frames_of(stream, "a.mp4")]
     np.testing.assert_allclose(times, np.delete(np.arange(60), damaged) / 30, atol=1e-3)
 
 

@@ -99,7 +99,7 @@ def _interval(stream: Any) -> float:
 
 
 class _Damage:
-    """Decodes past damage, and keeps count of it."""
+    """Decodes past damage, and notes it."""
 
     def __init__(self, stream: Any, alpha: bool) -> None:
         import av
@@ -107,7 +107,7 @@ class _Damage:
         self._stream = self._decoder = stream
         if alpha and (name := _ALPHA_DECODERS.get(stream.codec_context.name)):
             self._decoder = av.CodecContext.create(name, "r")
-        self.frames = self._damaged = self._packets = 0
+        self.frames, self._packets, self._damaged = 0, 0, False
         self._end = 0.0  # seconds: of the last packet of any stream
         self._last_pts: int | None = None
 
@@ -124,10 +124,11 @@ class _Damage:
                     tail.append(packet)
                     yield from self._counted(self._decode(self._decoder, packet))
         except av.FFmpegError:
-            self._damaged += 1
-        before = self._damaged
+            self._damaged = True
         yield from self._counted(self._decode(self._decoder, None))
-        if self._damaged > before and self._last_pts is not None:
+        if self._last_pts is not None and any(
+            (each.pts or 0) > self._last_pts and not each.is_discard for each in tail
+        ):
             yield from self._decode_again(tail)
 
     def report(self) -> str:
@@ -140,7 +141,7 @@ class _Damage:
         if self._packets != stream.frames and self._end < stated - MISSING_FRAMES * _interval(stream):
             of = f" of its {stream.frames}" * bool(stream.frames)
             return f"it ends after {self._end:.2f} of {stated:.2f} s, so only {self.frames}{of} frames could be read"
-        return f"{self._damaged} of its packets are damaged; {self.frames} frames could be read" * bool(self._damaged)
+        return f"part of it is damaged; {self.frames} frames could be read" * self._damaged
 
     def _decode(self, decoder: Any, packet: Any) -> list[Any]:
         import av
@@ -148,16 +149,16 @@ class _Damage:
         try:
             return decoder.decode(packet)
         except av.FFmpegError:
-            self._damaged += decoder is self._decoder
+            self._damaged = True
             return []
 
     def _counted(self, frames: list[Any]) -> Iterator[Any]:
         for frame in frames:
-            self.frames, self._damaged, self._last_pts = self.frames + 1, self._damaged + frame.is_corrupt, frame.pts
+            self.frames, self._damaged, self._last_pts = self.frames + 1, self._damaged or frame.is_corrupt, frame.pts
             yield frame
 
     def _decode_again(self, tail: Iterable[Any]) -> Iterator[Any]:
-        """An error while the decoder's threads are drained takes their good frames with it. One thread loses none."""
+        """An error among the decoder's threads silently ends their draining. One thread loses no frame."""
         import av
 
         decoder: Any = av.CodecContext.create(self._stream.codec_context.name, "r")
