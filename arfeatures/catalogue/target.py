@@ -25,9 +25,9 @@ SHAPES = ("flat", "cylinder", "cone", "box", "group")
 class Target(Displayable):
     """A picture, a solid or a group, ready to be found. Its `size` and `picture` are those of its first face."""
 
-    name: str
-    faces: tuple[Face, ...] = field(repr=False)
-    shape: str = "flat"  #: one of SHAPES
+    name: str  #: its key in a `TargetSet`
+    faces: tuple[Face, ...] = field(repr=False)  #: its pictures, each with a `name` and a `quality`
+    shape: str = "flat"  #: "flat", "cylinder", "cone", "box" or "group"
     strict: bool = field(default=False, repr=False)  #: whether a print with a small changed patch is refused
     mind_entry: bytes = field(default=b"", repr=False)  #: the MessagePack entry, if it came from a .mind file
     digest: bytes = field(default=b"", repr=False)  # of all that it was compiled from, if that was into a file

@@ -25,7 +25,7 @@ MARGIN = 3  # samples at an octave's edge that hold no extremum
 
 MIN_OCTAVE_SIDE = 20  # samples
 MAX_OCTAVES = 6  # up to blobs with a sigma of 80 pixels
-MAX_SIDE = 12_000  # pixels; five packed levels, side by side, fit a 16384-texel texture
+MAX_SIDE = 12_000  # pixels; `pyramid_textures` fits five packed levels in a 16384-texel texture
 QUAD = 4  # samples in a texel
 STAGGER = QUAD // 2  # samples from the left edge at which cells start; see glsl/extrema.glsl
 CELL_SIDES = (8, 12, 16, 24, 32)  # samples

@@ -34,15 +34,14 @@ ZOOM = 3  # by which a frame is enlarged or reduced, for a second look
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """What became of one candidate."""
+    """What became of one candidate. Its cells tile the picture, and those out of view have an empty label."""
 
-    name: str
-    found: bool
+    name: str  #: the target's
+    found: bool  #: whether `locate` reports it
     reason: str  #: in plain words
     confidence: float  #: from 0 to 1
     matches: np.ndarray = field(repr=False)  #: (n, 2): the pixels of the features that led to it
-    #: (rows, columns) over the picture: "matching", "covered", "contradicting", "unresolved", or "" where unseen
-    cells: np.ndarray = field(repr=False)
+    cells: np.ndarray = field(repr=False)  #: (rows, columns): "matching", "covered", "contradicting", "unresolved", ""
     outlines: np.ndarray = field(repr=False)  #: (rows, columns, 4, 2): each cell's corners in the frame
 
     def __str__(self) -> str:

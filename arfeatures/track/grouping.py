@@ -40,7 +40,7 @@ def learn_group(
         A video, a folder or any images. Each part must be seen beside another that leads to the first.
     camera
         The poses are only as good as this and the widths.
-    backend, color
+    backend
         As for `Detector`.
     """
     widths = {

@@ -32,11 +32,11 @@ FIT_GRID = 12  # points a side, to which the homography of what is not flat is f
 class Track(Displayable):
     """One target in one frame."""
 
-    name: str
+    name: str  #: the target's
     id: int  #: the same for as long as this copy is followed
-    pose: Pose = field(repr=False)
+    pose: Pose = field(repr=False)  #: from the target's frame to the camera's
     confidence: float  #: from 0 to 1
-    target: Target = field(repr=False)
+    target: Target = field(repr=False)  #: as it was compiled
     camera: Camera = field(repr=False)  #: what the pose assumes: the one given, scaled, or the current estimate
     model: Model = field(repr=False)  # spatial, and strained by as much as it takes to lie exactly on the picture
     windows: np.ndarray = field(repr=False)  # what is in view of each face
