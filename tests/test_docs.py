@@ -44,6 +44,7 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+    assert all((page.parent / link).stat().st_size for link in links if "." in Path(link).name)
 
 
 def test_the_reference_is_that_of_the_docstrings(capsys):
