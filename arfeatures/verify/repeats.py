@@ -14,6 +14,7 @@ MAX_MOVES = 12
 MOVE_ERROR = 0.012  # target units, of a repeat's measured move, or between two scans of one layout
 CLEAR_LEAD = 0.03  # in the share of patches that agree
 HIDDEN_DOUBT = 0.55  # of the share that does not, added to that lead: a cover may hide the edge that decides
+MIN_EVIDENCE = 0.15  # of the estimate's, that a rival needs: a line of text away, patches agree but pin nothing down
 
 
 def best_repeat(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
@@ -25,7 +26,7 @@ def best_repeat(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
         rivals = []
         for move in estimate.template.repeats:
             rival = register(moved(estimate, move), frame)
-            if rival and is_plausible(rival):
+            if rival and is_plausible(rival) and rival.evidence > MIN_EVIDENCE * estimate.evidence:
                 apart = np.linalg.solve(estimate.model.axes, rival.model.axes)
                 elsewhere = np.abs(apart / apart[2, 2] - np.eye(3)) > 2.5 * MOVE_ERROR
                 if elsewhere.any():  # after a short move, such as by a line of text, it often slides back
