@@ -16,8 +16,9 @@ from arfeatures.register.planar import facing_pose, reflected
 from arfeatures.register.priors import FREE, SOLID_STRAIN, Belief, believe
 from arfeatures.register.refit import Fit, refit
 from arfeatures.register.schedule import loosened, register
+from arfeatures.register.solver import CLEAR_MAJORITY
 
-MAX_MISFIT = 0.25  # pixels; a model that misses its patches by less in a sharp frame is good enough
+MIN_MISFIT, MAX_MISFIT = 0.08, 0.25  # pixels; a model that misses its patches by less in a sharp frame is good enough
 GAIN = 0.7  # of the simpler model's misfit, below which a richer one must come
 BEND_SPREAD = 0.4  # of real sheets' curvature per unit, and of its slope
 SHEET_STRAIN = 0.01  # that a rough camera or a stretched print leaves
@@ -67,8 +68,9 @@ def misses(estimate: Estimate, share: float = 1.0) -> bool:
 
 
 def _allowed(estimate: Estimate) -> float:
-    """Blur, which is never modelled exactly, moves patches too."""
-    return MAX_MISFIT * math.sqrt(max((estimate.blur[0] + estimate.blur[2]) / 2, 1))
+    """Blur, which is never modelled exactly, moves patches too. A bend shows less, the smaller the part that agrees."""
+    sharp = max(MAX_MISFIT * min(estimate.share / CLEAR_MAJORITY, 1) ** 2, MIN_MISFIT)
+    return sharp * math.sqrt(max((estimate.blur[0] + estimate.blur[2]) / 2, 1))
 
 
 def _other_optics(estimate: Estimate, camera: Camera) -> list[Fit]:
