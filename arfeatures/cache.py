@@ -1,10 +1,8 @@
 """A cache that is bounded in bytes."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Hashable
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 
 class Weighed(Protocol):
@@ -12,13 +10,10 @@ class Weighed(Protocol):
     def nbytes(self) -> int: ...
 
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V", bound=Weighed)
-
 ENTRY_BYTES = 4000  # counted for each entry, so that empty ones are bounded too
 
 
-class Cache(Generic[K, V]):
+class Cache[K: Hashable, V: Weighed]:
     """Keeps what was used last. Threads may share it; two that miss together both do the work."""
 
     def __init__(self, capacity: int) -> None:

@@ -1,15 +1,11 @@
 """The life cycle of objects that hold a context, threads or files."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Self
 
 from arfeatures.errors import ArFeaturesError
-
-T = TypeVar("T", bound="Closing")
 
 
 class Closing:
@@ -23,7 +19,7 @@ class Closing:
         if release and self._finalizer.detach():  # only one of two racing threads gets it
             release()
 
-    def __enter__(self: T) -> T:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

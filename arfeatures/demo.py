@@ -1,7 +1,5 @@
 """The bundled picture as a poster, a bent page, a can and a box, and a rendered hand-held clip of each."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Lets Jupyter show our results. `render.notebook` registers how, so that the core does not depend on drawing."""
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

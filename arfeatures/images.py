@@ -1,16 +1,14 @@
 """Images as 8-bit arrays in OpenCV's channel order: grey (h, w), BGR (h, w, 3) or BGRA (h, w, 4)."""
 
-from __future__ import annotations
-
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import cv2
 import numpy as np
 
 from arfeatures.errors import ArFeaturesError
 
-Color: TypeAlias = Literal["bgr", "rgb"]
-Size: TypeAlias = tuple[int, int]  # width, height
+type Color = Literal["bgr", "rgb"]
+type Size = tuple[int, int]  # width, height
 
 MAX_PIXELS = 170_000_000  # an A0 poster at 300 dpi has 139 million
 

@@ -1,7 +1,5 @@
 """Targets' names, which macOS spells with separate accents and keyboards with joined ones."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Container
 from typing import Any

@@ -1,7 +1,5 @@
 """How hot loops are compiled, and spread over cores."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import functools
@@ -29,7 +27,7 @@ CORES = min(MAX_THREADS, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-de
 
 _njit: Any = numba.njit
 _OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-Loop = Callable[..., Any]
+type Loop = Callable[..., Any]
 
 #: A helper that only other compiled loops call. It cannot allocate, and so keeps no reference counts, over which
 #: threads would contend. Leaving out its Python wrapper shortens the first start.

@@ -1,16 +1,12 @@
 """Progress bars for long work."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
 
-T = TypeVar("T")
 QUIET_SECONDS = 1.0  # shorter work shows no bar unless one is asked for
 
 
-def progress_bar(items: Iterable[T], total: int | None, unit: str, show: bool | None = None) -> Iterable[T]:
+def progress_bar[T](items: Iterable[T], total: int | None, unit: str, show: bool | None = None) -> Iterable[T]:
     """`items`, with a bar on standard error if `show`, or by default if a person is watching."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not (watched if show is None else show):

@@ -1,7 +1,5 @@
 """The quadratic through a 3x3 block of samples."""
 
-from __future__ import annotations
-
 import numpy as np
 
 _DERIVATIVES = np.array(

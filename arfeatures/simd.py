@@ -4,8 +4,6 @@ Numba vectorizes only innermost loops, and so sends every partial sum through me
 convolution or a matrix product keeps its sums in registers. LLVM maps the vectors to whatever the processor has.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Threads that run jobs in order."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import queue
@@ -9,11 +7,9 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent import futures
-from typing import Any, TypeVar
+from typing import Any
 
 from arfeatures.errors import ArFeaturesError
-
-T = TypeVar("T")
 
 _unfinished: set[futures.Future] = set()
 
@@ -29,7 +25,7 @@ class Workers:
             thread.start()
         weakref.finalize(self, self._jobs.put, None).atexit = False
 
-    def submit(self, work: Callable[..., T], *arguments: Any) -> futures.Future[T]:
+    def submit[T](self, work: Callable[..., T], *arguments: Any) -> futures.Future[T]:
         future: futures.Future[T] = futures.Future()
         with self._lock:
             if self._closed:

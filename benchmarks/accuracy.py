@@ -1,7 +1,5 @@
 """Hits, wrong answers and errors on rendered stills and clips."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 import click

@@ -1,7 +1,5 @@
 """How time and memory grow with the number of targets."""
 
-from __future__ import annotations
-
 import functools
 import multiprocessing
 import tempfile

@@ -1,7 +1,5 @@
 """Names the figures that are worse than in a saved run."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping

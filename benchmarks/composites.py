@@ -1,7 +1,5 @@
 """How well a composite passes for the real thing."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Many cards on one template."""
 
-from __future__ import annotations
-
 import multiprocessing
 import tempfile
 import time

@@ -1,7 +1,5 @@
 """Recall against time, for the descriptors that our detector could have."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import click

@@ -1,7 +1,5 @@
 """Bent paper, cheap cameras and solids; and calibration beside OpenCV's chessboard."""
 
-from __future__ import annotations
-
 import functools
 import time
 from collections.abc import Callable

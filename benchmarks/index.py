@@ -1,7 +1,5 @@
 """Our index beside faiss's, on the descriptors of a target file. It needs `pip install faiss-cpu`."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Large artwork from close by."""
 
-from __future__ import annotations
-
 import click
 import numpy as np
 

@@ -1,7 +1,5 @@
 """The systems compared. Each is made for one case, and then answers frame by frame."""
 
-from __future__ import annotations
-
 import functools
 import time
 from collections.abc import Callable

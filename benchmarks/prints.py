@@ -1,7 +1,5 @@
 """Generated prints. Those of one `layout` seed are twins: they differ only in what their `content` seed decides."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 
@@ -12,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from arfeatures import images
 
 Rng = np.random.Generator
-Art = Callable[[Rng, images.Size], np.ndarray]  # gives a BGR picture of that size
+type Art = Callable[[Rng, images.Size], np.ndarray]  # gives a BGR picture of that size
 
 LETTERS = list("eeeetttaaaoooiiinnnsssrrhhldcumfpgwybvk")
 FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_COMPLEX, cv2.FONT_HERSHEY_TRIPLEX)

@@ -1,7 +1,5 @@
 """Whether the quality score predicts tracking."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import click

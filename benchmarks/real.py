@@ -1,7 +1,5 @@
 """Real photographs and videos, from ARFEATURES_DATA."""
 
-from __future__ import annotations
-
 import itertools
 import time
 import warnings

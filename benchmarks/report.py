@@ -1,7 +1,5 @@
 """Timing, and Markdown tables."""
 
-from __future__ import annotations
-
 import resource
 import sys
 import time

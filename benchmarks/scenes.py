@@ -1,7 +1,5 @@
 """Seeded frames of pictures, with exact ground truth."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Callable, Iterator

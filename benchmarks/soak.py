@@ -1,7 +1,5 @@
 """Long runs: nothing may leak, and nothing may be invented."""
 
-from __future__ import annotations
-
 import functools
 import gc
 import itertools

@@ -1,7 +1,5 @@
 """The time and memory of everything that users call."""
 
-from __future__ import annotations
-
 import functools
 import multiprocessing
 import os

@@ -1,7 +1,5 @@
 """Where one detection's time goes."""
 
-from __future__ import annotations
-
 import contextlib
 import cProfile
 import functools

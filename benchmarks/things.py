@@ -3,8 +3,6 @@
 Their geometry is worked out here in other ways than the library's, so that it can serve as the truth.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,7 +17,7 @@ from benchmarks.scenes import WIDTH
 
 MAX_SLANT = np.radians(70)  # what is seen more steeply is not scored
 
-Path = Callable[[float], ar.Pose]  # at a time in frames
+type Path = Callable[[float], ar.Pose]  # at a time in frames
 
 
 class Part(NamedTuple):

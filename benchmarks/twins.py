@@ -1,7 +1,5 @@
 """Twins that must not be named, and worn prints that must be found."""
 
-from __future__ import annotations
-
 import dataclasses
 
 import click

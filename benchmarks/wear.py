@@ -1,7 +1,5 @@
 """What lies on top of a print without replacing it, and what lies in front of it. All take and give BGR pictures."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

@@ -1,7 +1,5 @@
 """Rendered cases for the verifier: what the tracker registers in a scene, and the truth about it and its cells."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 New weights change every descriptor, so they need a new version of the target file format.
 """
 
-from __future__ import annotations
-
 import argparse
 import math
 import multiprocessing

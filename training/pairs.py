@@ -1,7 +1,5 @@
 """Pairs of patches of one blob: as the compiler sees it, and as a camera does."""
 
-from __future__ import annotations
-
 import functools
 
 import cv2

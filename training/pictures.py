@@ -1,7 +1,5 @@
 """Training pictures: public-domain and CC0 photographs that ship with scikit-image, and generated artwork."""
 
-from __future__ import annotations
-
 import functools
 import string
 

@@ -1,7 +1,5 @@
 """Fit the weights of arfeatures/verify/network.py on rendered cases."""
 
-from __future__ import annotations
-
 import argparse
 import collections
 import multiprocessing
@@ -24,7 +22,7 @@ CELL_WEIGHT = 1.0  # of the cells' loss, against the verdict's
 CUE_NOISE = 0.03  # added in training, since real cameras differ from rendered ones
 HELD_OUT = 10  # every so many targets
 
-Weights = dict[str, torch.Tensor]
+type Weights = dict[str, torch.Tensor]
 
 
 def initial(cues: int, summary: int) -> Weights:

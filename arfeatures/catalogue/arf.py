@@ -4,8 +4,6 @@ A large file is changed by appending to it, and then rewriting the header. No ot
 it open keeps what they opened, and a change that is cut short leaves it as it was.
 """
 
-from __future__ import annotations
-
 import os
 import struct
 import zlib

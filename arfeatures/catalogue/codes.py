@@ -1,7 +1,5 @@
 """Descriptors as they are stored: four bits for each value."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from arfeatures.detect.describe import DESCRIPTOR_LENGTH

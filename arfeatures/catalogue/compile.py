@@ -1,7 +1,5 @@
 """From pictures to targets."""
 
-from __future__ import annotations
-
 import collections
 import math
 import os

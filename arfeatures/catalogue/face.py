@@ -1,7 +1,5 @@
 """One picture of a target, the surface that it lies on, and its place."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from collections.abc import Callable

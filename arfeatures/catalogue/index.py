@@ -3,8 +3,6 @@
 A query scans a bounded number of codes on each level, and a hundred thousand targets need three levels.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

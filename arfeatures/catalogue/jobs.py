@@ -1,7 +1,5 @@
 """From what users hand to `compile_targets` to one checked job for each target."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import os
@@ -9,7 +7,7 @@ import secrets
 import unicodedata
 from collections.abc import Collection, Container, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +20,7 @@ from arfeatures.io.pictures import ImageLike
 from arfeatures.io.records import check_count
 from arfeatures.names import as_listed
 
-T = TypeVar("T")
-Sources = Mapping[str, Source] | Iterable[str | os.PathLike] | str | os.PathLike
+type Sources = Mapping[str, Source] | Iterable[str | os.PathLike] | str | os.PathLike
 
 
 class Job(NamedTuple):
@@ -46,14 +43,13 @@ class Job(NamedTuple):
 
 def _digest_of(image: ImageLike | None) -> bytes:
     """What cannot be read, and an SVG, which may link to other files, is never the same twice."""
-    digest = hashlib.sha256()
     if isinstance(image, str | os.PathLike):
         if Path(image).suffix.lower().startswith(".svg") or not (os.path.isfile(image) and os.access(image, os.R_OK)):
             return secrets.token_bytes()
         with open(image, "rb") as file:
-            while chunk := file.read(1 << 20):
-                digest.update(chunk)
-    elif image is not None:
+            return hashlib.file_digest(file, "sha256").digest()
+    digest = hashlib.sha256()
+    if image is not None:
         array = np.ascontiguousarray(image.convert("RGBA") if hasattr(image, "convert") else image)
         digest.update(repr((array.shape, array.dtype)).encode() + array.tobytes())
     return digest.digest()
@@ -111,7 +107,7 @@ def check_strict(strict: Collection[str] | bool, names: Collection[str]) -> set[
     return set(_by_target("strict", dict.fromkeys([strict] if isinstance(strict, str) else strict), names))
 
 
-def _by_target(option: str, values: Mapping[str, T], names: Container[str]) -> dict[str, T]:
+def _by_target[T](option: str, values: Mapping[str, T], names: Container[str]) -> dict[str, T]:
     if not isinstance(values, Mapping):
         raise ArFeaturesError(f"{option} maps the names of targets to their {option}")
     values = {as_listed(name, names): value for name, value in values.items()}

@@ -1,7 +1,5 @@
 """Compiles into a file: only what has changed, with little held in memory, and resuming where a run was killed."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,7 +19,7 @@ from arfeatures.io.files import named_errors, partial_name
 
 BATCH = 256  # targets that go to the disk together
 
-Compiler = Callable[[list[Job]], Iterable[Target | str]]  # gives each job's target, or why there is none
+type Compiler = Callable[[list[Job]], Iterable[Target | str]]  # gives each job's target, or why there is none
 
 
 def compile_into(path: Path, jobs: Sequence[Job], compiler: Compiler, update: bool) -> tuple[Path, dict[str, str]]:

@@ -1,7 +1,5 @@
 """Opens a target file of either format."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 

@@ -1,9 +1,7 @@
 """A TOML file that lists targets, with their pictures, sizes and shapes. docs/solids.md specifies it."""
 
-from __future__ import annotations
-
 import dataclasses
-import sys
+import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,11 +12,6 @@ from arfeatures.catalogue.shapes import BOX_FACES, Box, Cone, Cylinder, Group, S
 from arfeatures.errors import ArFeaturesError
 from arfeatures.geometry.pose import Pose
 from arfeatures.io.files import named_errors
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 MAX_BYTES = 20_000_000
 _SHAPES = {"cylinder": Cylinder, "cone": Cone, "box": Box}
@@ -101,6 +94,6 @@ def _pose(part: dict[str, Any]) -> Pose:
         degrees, translation = np.array(
             [part.pop(key, (0, 0, 0)) for key in ("rotation", "translation")], float
         ).reshape(2, 3)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise ArFeaturesError("a part's rotation and translation are three numbers each") from None
     return Pose(cv2.Rodrigues(np.radians(degrees))[0], translation)

@@ -1,7 +1,5 @@
 """Matches a frame's features with those of all targets, and a face with its look-alikes."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Sequence
 from typing import NamedTuple

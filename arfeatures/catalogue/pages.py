@@ -1,7 +1,5 @@
 """Arrays in a file that is read only where it is used. Each page is checked the first time that it is."""
 
-from __future__ import annotations
-
 import mmap
 import os
 import zlib

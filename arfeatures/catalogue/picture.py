@@ -1,7 +1,5 @@
 """The copy of its picture that a target carries, to verify and follow it by."""
 
-from __future__ import annotations
-
 import io
 from dataclasses import dataclass
 

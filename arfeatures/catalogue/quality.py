@@ -1,7 +1,5 @@
 """How well a picture will track, and what would improve it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The ways in which a picture resembles a moved copy of itself."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import cv2

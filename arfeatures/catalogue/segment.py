@@ -4,8 +4,6 @@ A set is a few such segments, less the targets that are removed, as in a log-str
 what the changed targets cost, and old and new sets share the rest.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -129,7 +127,7 @@ class Part(NamedTuple):
         return np.isin(positions, list(self.removed), invert=True) if self.removed else np.ones(positions.shape, bool)
 
 
-Member = tuple[Segment, int]  # a target, by its position
+type Member = tuple[Segment, int]  # a target, by its position
 
 
 def members_of(parts: Iterable[Part]) -> list[Member]:

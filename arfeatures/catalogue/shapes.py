@@ -1,12 +1,10 @@
 """What users describe a can, a cup, a box or a group with. Lengths are in the units that poses will have."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -186,8 +184,8 @@ class Group:
         return panels
 
 
-Shape: TypeAlias = Cylinder | Cone | Box | Group
-Source: TypeAlias = ImageLike | Shape
+Shape = Cylinder | Cone | Box | Group  # a plain union, for `isinstance`
+type Source = ImageLike | Shape
 
 
 def check_length(what: str, length: object) -> float:

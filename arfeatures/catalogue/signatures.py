@@ -1,7 +1,5 @@
 """Two small digests of a picture. Its signature finds its look-alikes, and its thumbnail ranks them against a frame."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

@@ -1,7 +1,5 @@
 """A segment in an .arf file: its targets' records, and then its tables."""
 
-from __future__ import annotations
-
 import functools
 import threading
 import weakref
@@ -40,7 +38,7 @@ TABLES: dict[str, Any] = {
     "rows": "<i4",
 }
 
-Layout = dict[str, Any]  # a segment's entry in the file's directory
+type Layout = dict[str, Any]  # a segment's entry in the file's directory
 
 
 def write(segment: Segment, file: BinaryIO) -> Layout:

@@ -1,7 +1,5 @@
 """A compiled target."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """A target as MessagePack, without what its segment's tables hold. docs/formats.md specifies it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 

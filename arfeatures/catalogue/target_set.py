@@ -1,7 +1,5 @@
 """Sets of targets."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import itertools

@@ -1,7 +1,5 @@
 """Describes a picture as cameras will see it: far, steep and blurred. Frames then need no such work."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The `arfeatures` command."""
 
-from __future__ import annotations
-
 import logging
 import warnings
 from typing import Any

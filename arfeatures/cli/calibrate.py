@@ -1,7 +1,5 @@
 """The `calibrate` command."""
 
-from __future__ import annotations
-
 import contextlib
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The commands that make, edit and show target files."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import multiprocessing

@@ -1,7 +1,5 @@
 """What several commands share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Where tracked frames go: a window, a video, a picture, JSON Lines or OSC."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import json
@@ -43,7 +41,7 @@ class Quit(Exception):
     """The user closed the window."""
 
 
-Output = Callable[[Shot], None]
+type Output = Callable[[Shot], None]
 
 
 def open_output(path: Path | None, frame_count: int | None, **video: Any) -> contextlib.AbstractContextManager[Output]:

@@ -1,7 +1,5 @@
 """The loop over frames that `track` and `demo` share."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import signal
@@ -21,8 +19,8 @@ from arfeatures.track.tracker import Tracker
 
 SIGNALLED = 128  # the exit status after a signal, less its number
 
-Frames = Iterable[tuple[np.ndarray, float]]
-Painter = Callable[[np.ndarray, Sequence[Track], float], np.ndarray]
+type Frames = Iterable[tuple[np.ndarray, float]]
+type Painter = Callable[[np.ndarray, Sequence[Track], float], np.ndarray]
 
 output_option = click.option(
     "--output", "-o", type=PATH, help="A video, a picture, .jsonl or - for poses.  [default: a window]"

@@ -1,7 +1,5 @@
 """The `track` command."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import re

@@ -1,9 +1,7 @@
 """What a backend does, and which one to use."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol
 
 import moderngl
 import numpy as np
@@ -13,9 +11,8 @@ from arfeatures.detect.region import Sampling
 from arfeatures.errors import ArFeaturesError, BackendError
 from arfeatures.gl.context import best_driver, forked_from_gl
 
-T = TypeVar("T")
-BackendName: TypeAlias = Literal["auto", "gl", "cpu"]
-Frame: TypeAlias = np.ndarray | moderngl.Texture
+type BackendName = Literal["auto", "gl", "cpu"]
+type Frame = np.ndarray | moderngl.Texture
 KEPT_PYRAMIDS = 4  # frame sizes whose memory is held at once
 
 
@@ -30,7 +27,7 @@ class Extrema(NamedTuple):
 class Backend(Protocol):
     """The dense image passes. `patches`, `describe` and `pyramid` read what the last `extrema` built."""
 
-    def run(self, work: Callable[[], T]) -> T:
+    def run[T](self, work: Callable[[], T]) -> T:
         """Do work that calls several passes, in one visit to wherever they run."""
 
     def ingest(self, frame: Frame, sampling: Sampling) -> np.ndarray:

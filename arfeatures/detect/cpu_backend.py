@@ -1,7 +1,5 @@
 """The dense passes without a GPU."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 
@@ -10,7 +8,7 @@ import numpy as np
 
 from arfeatures import geometry, images, simd
 from arfeatures.detect import cpu_passes
-from arfeatures.detect.backend import KEPT_PYRAMIDS, Extrema, Frame, T
+from arfeatures.detect.backend import KEPT_PYRAMIDS, Extrema, Frame
 from arfeatures.detect.describe import describe
 from arfeatures.detect.layout import FIRST_BLURS, LATER_BLURS, LEVELS, PATCH_SAMPLES, SCALES, Layout
 from arfeatures.detect.region import Sampling
@@ -51,7 +49,7 @@ class CpuBackend:
     def __init__(self) -> None:
         self._pyramids = functools.lru_cache(KEPT_PYRAMIDS)(_Pyramid)
 
-    def run(self, work: Callable[[], T]) -> T:
+    def run[T](self, work: Callable[[], T]) -> T:
         return work()
 
     def ingest(self, frame: Frame, sampling: Sampling) -> np.ndarray:

@@ -1,7 +1,5 @@
 """The CPU forms of the dense kernels in glsl/."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 On rings a rotation is a cyclic shift. So one axis-aligned patch serves both steps.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from importlib import resources

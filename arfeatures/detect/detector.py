@@ -1,7 +1,5 @@
 """The feature detector."""
 
-from __future__ import annotations
-
 import threading
 import warnings
 from collections.abc import Callable, Iterable
@@ -13,7 +11,7 @@ import numpy as np
 from arfeatures import images
 from arfeatures.closing import Closing
 from arfeatures.detect import layout, selfcheck, stages
-from arfeatures.detect.backend import Backend, BackendName, Frame, T, choose
+from arfeatures.detect.backend import Backend, BackendName, Frame, choose
 from arfeatures.detect.cpu_backend import CpuBackend
 from arfeatures.detect.describe import DESCRIPTOR_LENGTH
 from arfeatures.detect.features import Features, Inspection
@@ -28,7 +26,7 @@ from arfeatures.io import pictures
 from arfeatures.io.pictures import ImageLike
 
 MAX_FEATURES = 16_384  # a row each, in one texture
-FrameLike = ImageLike | moderngl.Texture
+type FrameLike = ImageLike | moderngl.Texture
 
 
 class Detector(Closing):
@@ -213,7 +211,7 @@ class Detector(Closing):
             raise ArFeaturesError("a frame's texture must hold colours: not integers, depth or multiple samples")
         return image
 
-    def run_stages(
+    def run_stages[T](
         self, frame: Frame, finish: Callable[[Stages], T], mask: np.ndarray | None = None, count: int | None = None
     ) -> T:
         """Everything ahead of description, on a grey array or a texture; then `finish`, while the pyramid lasts."""

@@ -1,7 +1,5 @@
 """What the detector returns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import cv2
@@ -35,7 +33,7 @@ class Features(Displayable):
     def keypoints(self) -> tuple[cv2.KeyPoint, ...]:
         """All of them as OpenCV's objects."""
         columns = (*self.xy.T.tolist(), self.size.tolist(), self.angle.tolist(), self.response.tolist())
-        return tuple(map(cv2.KeyPoint, *columns))
+        return tuple(map(cv2.KeyPoint, *columns, strict=True))
 
 
 @dataclass(frozen=True, eq=False)

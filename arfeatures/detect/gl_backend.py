@@ -1,17 +1,15 @@
 """The dense passes in OpenGL. A frame costs two readbacks: the chosen 3x3 blocks, and their descriptors."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Hashable
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 import cv2
 import moderngl
 import numpy as np
 
 from arfeatures import images
-from arfeatures.detect.backend import KEPT_PYRAMIDS, Extrema, Frame, T
+from arfeatures.detect.backend import KEPT_PYRAMIDS, Extrema, Frame
 from arfeatures.detect.describe import describe
 from arfeatures.detect.gl_networks import GlNetworks
 from arfeatures.detect.gl_pyramid import CONSTANTS, GlPyramid
@@ -23,11 +21,10 @@ from arfeatures.gl.programs import Draw, Form, Kernels
 from arfeatures.gl.srgb import is_srgb
 from arfeatures.gl.surface import LruCache, Surface, Uploader, check_size
 
-P = ParamSpec("P")
 MIN_CAPACITY = 1000  # features; the self-check asks for so many
 
 
-def _on_device(method: Callable[Concatenate[GlBackend, P], T]) -> Callable[Concatenate[GlBackend, P], T]:
+def _on_device[**P, T](method: Callable[Concatenate[GlBackend, P], T]) -> Callable[Concatenate[GlBackend, P], T]:
     @functools.wraps(method)
     def run(self: GlBackend, /, *arguments: P.args, **named: P.kwargs) -> T:
         return self.device.run(functools.partial(method, self, *arguments, **named))
@@ -61,7 +58,7 @@ class GlBackend:
         self.driver = f"{info['GL_RENDERER']}, OpenGL {info['GL_VERSION']}, {self.kernels.form} shaders"
         self.driver += "" if self._networks else ", described on the CPU"
 
-    def run(self, work: Callable[[], T]) -> T:
+    def run[T](self, work: Callable[[], T]) -> T:
         return self.device.run(work)
 
     @_on_device

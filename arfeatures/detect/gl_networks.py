@@ -1,7 +1,5 @@
 """The networks of describe.py as shaders, with the same weights."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The textures of one frame size, and the draws that turn a frame into a list of extrema."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from arfeatures.detect import layout as constants

@@ -1,7 +1,5 @@
 """The shape of the pyramid and of what is read from it. Both backends take every constant from here."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import NamedTuple
@@ -92,7 +90,7 @@ class Octave(NamedTuple):
         return self.first_cell + self.table_rows * CELL_TABLE_WIDTH
 
 
-Layout = tuple[Octave, ...]
+type Layout = tuple[Octave, ...]
 
 
 def districts_of(layout: Layout) -> tuple[int, int, int]:

@@ -1,10 +1,8 @@
 """What the ingest pass is asked to sample."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from arfeatures.detect.layout import MAX_SIDE
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Size
 
-Border: TypeAlias = Literal["replicate", "zero"]
+type Border = Literal["replicate", "zero"]
 MAX_TAPS = 8  # per axis of an output pixel
 
 

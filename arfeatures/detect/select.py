@@ -1,7 +1,5 @@
 """Chooses a short, well-spread list of extrema from the cell table, as glsl/select_*.glsl do."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Tries a driver's shaders against the CPU on a small picture, before they are trusted; and times both."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import json

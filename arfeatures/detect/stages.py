@@ -1,7 +1,5 @@
 """The steps of a detection, on either backend."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fits the peak of every 3x3 neighbourhood at once."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from arfeatures.quadratic import quadratic_peak

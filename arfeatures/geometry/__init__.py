@@ -1,7 +1,5 @@
 """Plane geometry in pixels, whose centres lie on integers."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

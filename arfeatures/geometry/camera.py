@@ -1,7 +1,5 @@
 """The camera's intrinsics."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import math
@@ -216,6 +214,6 @@ def _checked_size(size: Size) -> Size:
         width, height = size
         if min(width, height) >= 1 and width == int(width) and height == int(height):
             return int(width), int(height)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise ArFeaturesError(f"a camera's size is (width, height) in whole pixels, not {size!r}")

@@ -3,8 +3,6 @@
 A ray is (X / Z, Y / Z) in the camera's frame. glsl/content_vertex.glsl is the compositor's form of `to_pixel`.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Small dense linear algebra, for compiled loops."""
 
-from __future__ import annotations
-
 import math
 
 import cv2

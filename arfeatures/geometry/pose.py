@@ -1,7 +1,5 @@
 """A target's pose."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -60,7 +58,7 @@ class Pose:
     def is_rigid(self) -> bool:
         try:
             rotation, translation = np.array(self.rotation, float), np.array(self.translation, float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return False
         if (
             rotation.shape != (3, 3)

@@ -1,7 +1,5 @@
 """Non-maximum suppression on outlines."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

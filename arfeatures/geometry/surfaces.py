@@ -4,8 +4,6 @@ A picture's coordinates (u, v) are in half long sides from its centre, v down. I
 the same handedness as the camera's: y points down, and z into the picture.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -23,7 +21,7 @@ SERIES_TERMS = 10  # exact to 1e-4 for a quarter turn between centre and edge
 
 FLIP = np.array([1.0, -1, -1])  # between a target's frame as users know it, and its space here
 
-Point = tuple[float, float, float]
+type Point = tuple[float, float, float]
 
 
 @helper

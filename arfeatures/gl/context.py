@@ -1,7 +1,5 @@
 """Opening OpenGL contexts, and making every call under the right one."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import os
@@ -9,15 +7,13 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import moderngl
 
 from arfeatures.errors import ArFeaturesError, BackendError
 from arfeatures.gl.surface import Surface
 from arfeatures.workers import Workers
-
-T = TypeVar("T")
 
 BASELINE_VERSION, COMPUTE_VERSION = 330, 430
 MAX_EGL_DEVICES = 16
@@ -145,7 +141,7 @@ class Device:
         except Exception as error:
             raise BackendError(f"an OpenGL context could not be opened: {error}") from error
 
-    def run(self, work: Callable[..., T], *arguments: Any) -> T:
+    def run[T](self, work: Callable[..., T], *arguments: Any) -> T:
         """`work(*arguments)` with the context current."""
         if os.getpid() != self._pid:
             raise BackendError("an OpenGL context does not survive a fork: make a new detector or tracker")
@@ -169,7 +165,7 @@ class Device:
         for step in steps:
             step.result()
 
-    def _work(self, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    def _work[T](self, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:
         self._working = threading.get_ident()  # calls made from within need no second hand-over
         try:
             return work(*arguments)

@@ -6,14 +6,12 @@ One whose texels are too few to keep a GPU busy splits each into `part_count()` 
 side by side.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import struct
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from importlib import resources
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 import moderngl
 import numpy as np
@@ -25,9 +23,8 @@ from arfeatures.gl.surface import Releasable, Surface
 if TYPE_CHECKING:
     import jinja2
 
-Form: TypeAlias = Literal["fragment", "compute"]
-Rectangle: TypeAlias = tuple[int, int, int, int]  # left, top, width, height
-R = TypeVar("R", bound=Releasable)
+type Form = Literal["fragment", "compute"]
+type Rectangle = tuple[int, int, int, int]  # left, top, width, height
 
 WORK_GROUP, WORK_GROUP_IN_PARTS = (16, 8, 1), (16, 1, 8)  # texels across and down, and the most parts of one
 
@@ -151,7 +148,7 @@ class Pipeline:
         self.draws: list[Draw] = []
         self._owned: list[Releasable] = []
 
-    def own(self, item: R) -> R:
+    def own[R: Releasable](self, item: R) -> R:
         self._owned.append(item)
         return item
 

@@ -1,7 +1,5 @@
 """Whether a host's texture is sRGB, so that shaders read it as linear light. moderngl does not keep that."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 from collections.abc import Callable

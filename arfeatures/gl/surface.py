@@ -1,9 +1,7 @@
 """Textures that kernels write, and a bounded store for them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import moderngl
 import numpy as np
@@ -60,10 +58,7 @@ class Releasable(Protocol):
     def release(self) -> None: ...
 
 
-T = TypeVar("T", bound=Releasable)
-
-
-class LruCache(Generic[T]):
+class LruCache[T: Releasable]:
     """Keeps the GL objects used most recently, and releases the others."""
 
     def __init__(self, capacity: int) -> None:

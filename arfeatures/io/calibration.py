@@ -1,7 +1,5 @@
 """Calibration files, as OpenCV, ROS, Kalibr and people's own scripts save them. Nothing in a file is run."""
 
-from __future__ import annotations
-
 import base64
 import io
 import os
@@ -174,7 +172,7 @@ def _numbers(node: Any, depth: int = 4) -> list[float]:
 def _numbers_or_none(node: Any) -> list[float]:
     try:
         return _numbers(node)
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return []
 
 
@@ -186,7 +184,7 @@ def _entry(entries: dict[str, Any], pattern: re.Pattern | str, order: tuple[str,
             try:
                 named = isinstance(value, dict) and value and {*map(_plain, value)} <= {*order}
                 found[key] = _by_name({_plain(k): v for k, v in value.items()}, order) if named else _numbers(value)
-            except (ValueError, LookupError, TypeError):
+            except ValueError, LookupError, TypeError:
                 raise ArFeaturesError(f"{key} does not hold numbers: {reprlib.repr(value)}") from None
     if len({*map(tuple, found.values())}) > 1:
         raise ArFeaturesError(f"{' and '.join(found)} disagree: keep one")

@@ -1,7 +1,5 @@
 """Frames from a live camera or a network stream, which is opened again when it drops."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import re
@@ -23,7 +21,7 @@ TIMEOUT = 5.0  # seconds for a stream to answer, or to send more
 RETRY_INTERVAL = 0.5  # seconds
 _NETWORK_OPTIONS = {"protocol_whitelist": "rtsp,rtsps,rtp,http,https,httpproxy,tcp,tls,crypto", "rtsp_transport": "tcp"}
 
-Frames = Generator[np.ndarray, None, None]
+type Frames = Generator[np.ndarray]
 
 
 def is_address(source: object) -> bool:

@@ -1,7 +1,5 @@
 """Reading and writing files, with errors that name them."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import secrets

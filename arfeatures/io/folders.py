@@ -1,7 +1,5 @@
 """Which of a folder's files are pictures, and their order."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """Frames from any source: a video, a camera, a stream, a folder or a picture."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import warnings
@@ -18,7 +16,7 @@ from arfeatures.io.files import named_errors
 from arfeatures.io.pictures import ImageLike
 from arfeatures.io.video import NOMINAL_INTERVAL, TimedFrames
 
-Source = str | os.PathLike | int
+type Source = str | os.PathLike | int
 
 
 def read_frames(source: Source, *, size: Size | None = None, fps: float | None = None) -> Iterator[np.ndarray]:

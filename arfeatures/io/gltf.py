@@ -3,8 +3,6 @@
 Mesh libraries drop what the colours depend on: second UV sets, texture transforms and samplers.
 """
 
-from __future__ import annotations
-
 import base64
 import functools
 import json

@@ -1,13 +1,11 @@
 """Coloured triangles, as the readers of models give them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
-Wrap: TypeAlias = Literal["clamp", "repeat", "mirror"]
+type Wrap = Literal["clamp", "repeat", "mirror"]
 
 #: `uv` has its origin at the texture's top left. `colour` is linear light and opacity, and multiplies the texture.
 VERTEX = np.dtype([("position", "f4", 3), ("normal", "f4", 3), ("uv", "f4", 2), ("colour", "f4", 4)])

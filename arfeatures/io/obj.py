@@ -1,7 +1,5 @@
 """Reads Wavefront OBJ models, with trimesh."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

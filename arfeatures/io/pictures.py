@@ -1,7 +1,5 @@
 """Every kind of image that users pass, as an 8-bit array in OpenCV's channel order."""
 
-from __future__ import annotations
-
 import codecs
 import contextlib
 import functools
@@ -10,7 +8,7 @@ import os
 import warnings
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence
@@ -21,8 +19,8 @@ from arfeatures.images import Color, Size
 from arfeatures.io import vector
 from arfeatures.io.files import replacing
 
-Encoded: TypeAlias = str | os.PathLike | bytes | bytearray | memoryview | BinaryIO
-ImageLike: TypeAlias = Encoded | Image.Image | np.ndarray
+type Encoded = str | os.PathLike | bytes | bytearray | memoryview | BinaryIO
+type ImageLike = Encoded | Image.Image | np.ndarray
 
 WRITABLE_SUFFIXES = {
     ".avif",
@@ -81,7 +79,7 @@ def load_reduced(
     return first.pixels, first.size
 
 
-def pages(source: Encoded, needed_side: int | None = None, to_srgb: bool = True) -> Generator[Page, None, None]:
+def pages(source: Encoded, needed_side: int | None = None, to_srgb: bool = True) -> Generator[Page]:
     """The pages of a PDF or TIFF, the frames of an animation, or the one picture of any other file."""
     with _decoding(source), _opened(source) as file:
         start = file.read(64).removeprefix(codecs.BOM_UTF8).lstrip()

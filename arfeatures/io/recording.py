@@ -1,7 +1,5 @@
 """Writes videos that browsers play."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

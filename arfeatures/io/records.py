@@ -1,7 +1,5 @@
 """Limits and checks shared by the readers of target files."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Iterator

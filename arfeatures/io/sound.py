@@ -1,7 +1,5 @@
 """Carries a source's sound into a video that is being written."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Draws PDF pages with PDFium, and SVG with resvg."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import threading
@@ -21,7 +19,7 @@ CSS_DPI = 96
 _pdfium = threading.Lock()  # it is not thread-safe
 
 
-def pdf_pages(file: BinaryIO) -> Generator[tuple[Image.Image, int], None, None]:
+def pdf_pages(file: BinaryIO) -> Generator[tuple[Image.Image, int]]:
     """Each page as it is trimmed after printing, on white, with the number of pages."""
     import pypdfium2
 

@@ -1,7 +1,5 @@
 """Decodes a video file to the frames and times that a player shows. FFmpeg's filters do the work."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import os
@@ -11,15 +9,15 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from arfeatures.errors import ArFeaturesError, InputWarning
 from arfeatures.io.files import named_errors
 
-TimedFrames: TypeAlias = Generator[tuple[np.ndarray, float], None, None]
-Filter: TypeAlias = tuple[str, str]  # its name and arguments
+type TimedFrames = Generator[tuple[np.ndarray, float]]
+type Filter = tuple[str, str]  # its name and arguments
 
 NOMINAL_INTERVAL = 1 / 30  # seconds between frames whose times are unknown
 MISSING_FRAMES = 2.5  # by which a file may fall short of its stated length without being called truncated
@@ -73,10 +71,9 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
 def opened(path: Path) -> Iterator[Any]:
     import av  # slow to import, and only video needs it
 
-    lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
     with named_errors(path), path.open("rb") as file:  # a file object, so that no name is taken for a URL
         try:
-            with av.open(file, "r", **lenient) as container:
+            with av.open(file, "r") as container:
                 yield main_stream(container)
         except av.FFmpegError as error:
             raise ArFeaturesError(f"not a video, or a damaged one ({error.strerror})") from error

@@ -1,7 +1,5 @@
 """The points of a picture that are worth comparing: Shi-Tomasi corners, of which any first few are well spread."""
 
-from __future__ import annotations
-
 import math
 
 import cv2

@@ -1,7 +1,5 @@
 """Estimates a frame's blur, from how the patches' second derivatives explain their residuals."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from arfeatures.geometry.linalg import eigenvalues, gauss_jordan

@@ -1,7 +1,5 @@
 """In a close-up, what is expected of a homography holds for the part in view, which may be far from the centre."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

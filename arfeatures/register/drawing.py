@@ -1,7 +1,5 @@
 """Draws a patch of a picture as a frame should show it: through a local affine map, with anisotropic filtering."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Chooses the simplest model that the frame supports: rigid, rigid behind an unknown lens, or a bent sheet."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Where a target lies in a frame, and how well that is known."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a round of measured patches is worth."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A frame as registration reads it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Protocol
 
 import cv2

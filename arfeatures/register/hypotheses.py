@@ -1,7 +1,5 @@
 """From one correspondence and its supporters to hypotheses of where a target lies."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import cv2

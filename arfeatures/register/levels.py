@@ -1,7 +1,5 @@
 """Which levels of a frame's pyramid suit an estimate. Level 0 is the frame itself."""
 
-from __future__ import annotations
-
 import math
 
 from arfeatures.register.blur import MAX_BLUR

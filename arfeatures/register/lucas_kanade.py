@@ -3,8 +3,6 @@
 Ours draws the picture anew at each step, so the frame is never resampled.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 A step's entries are the eight MOTIONS of the placement, then whichever of the lens, the bend and the skew are free.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Measures where patches lie in a frame, and how well. It takes local affine maps, and knows no geometry."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 
@@ -37,7 +35,7 @@ ROUNDING = 1 / 12  # squared grey levels of noise in any pixel
 #: along its weakest direction. `blur` is the normal equations of the blur that its drawing lacked.
 MATCH = np.dtype([("correlation", float), ("sharpness", float), ("blur", float, (3, 4))])
 
-Blur = tuple[float, float, float]  # a covariance: xx, xy and yy, in squared pixels
+type Blur = tuple[float, float, float]  # a covariance: xx, xy and yy, in squared pixels
 
 
 class Smear(NamedTuple):

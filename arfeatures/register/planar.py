@@ -3,8 +3,6 @@
 Ours minimises the distance to the homography under that one's own information, so it needs no points.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

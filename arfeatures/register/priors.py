@@ -1,7 +1,5 @@
 """What is believed of a model before any patch is seen."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a model predicts for points of a picture: pixels, local affine maps, Jacobians and expected errors."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

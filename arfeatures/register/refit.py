@@ -1,7 +1,5 @@
 """Fits another model to patches that are already measured: Gauss-Newton under a Cauchy loss."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ uncertain they are: patches are sought where the covariance puts them within rea
 First it *locks on*, on any level where patches agree. Then it *descends*, repeating a level until that has settled.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Chooses the anchors to compare: in view, apart from each other, and known well enough to be within reach."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +15,7 @@ from arfeatures.register.zncc import REACH
 REACH_SIGMAS = 1.6  # a patch is tried only if this many standard errors lie within reach
 MAX_ARC = 0.35  # radians of a curved surface between a patch's middle and its edge
 
-Box = tuple[float, float, float, float]  # left, top, right and bottom, in the frame's pixels
+type Box = tuple[float, float, float, float]  # left, top, right and bottom, in the frame's pixels
 EVERYWHERE: Box = (-1e8, -1e8, 1e8, 1e8)
 
 

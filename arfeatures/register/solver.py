@@ -4,8 +4,6 @@ Ours draws fewer observations than a step has unknowns, because a guide, the gue
 A *prior* is normal equations (dof, dof + 1): its information, and beside that its pull on the step.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

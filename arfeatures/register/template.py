@@ -1,7 +1,5 @@
 """A target's pictures, laid out for registration."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The part of a target that a frame shows, from a grid of points on each face."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ A feature has a size and a direction, so each correspondence alone gives such a 
 the best supported come first, and a single right one is enough for registration to grow from.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Finds a drawn patch to the nearest pixel, by zero-mean normalized cross-correlation (ZNCC)."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How a tracked picture looks in a frame, beside the picture itself: its light, its grain, and what covers it."""
 
-from __future__ import annotations
-
 import functools
 import zlib
 from typing import NamedTuple

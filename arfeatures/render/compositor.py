@@ -1,10 +1,8 @@
 """Puts pictures, videos and models on tracked targets, with OpenGL."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import moderngl
 import numpy as np
@@ -28,10 +26,9 @@ from arfeatures.render.props import Prop
 from arfeatures.render.stage import Placed, Stage
 from arfeatures.track.track import Track
 
-T = TypeVar("T")
-Occlusion: TypeAlias = np.ndarray | moderngl.Texture | Literal["auto"] | None
-Content: TypeAlias = ImageLike | Model | Layer
-Slot: TypeAlias = tuple[str | None, str | None]  # the names of a target and of a face; None stands for all others
+type Occlusion = np.ndarray | moderngl.Texture | Literal["auto"] | None
+type Content = ImageLike | Model | Layer
+type Slot = tuple[str | None, str | None]  # the names of a target and of a face; None stands for all others
 
 
 class _Loaded(NamedTuple):
@@ -153,7 +150,7 @@ class Compositor(Closing):
         if not self._hosted:
             raise ArFeaturesError("drawing to a texture or a window needs your context: pass it as ctx=")
 
-    def _compose(
+    def _compose[T](
         self,
         frame: FrameLike,
         tracks: Sequence[Track],

@@ -1,7 +1,5 @@
 """What the compositor can put on a target: pictures, videos and models."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Draws tracks on BGR arrays, in place, without OpenGL."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math
@@ -16,8 +14,8 @@ from arfeatures.errors import ArFeaturesError
 from arfeatures.register.projection import to_pixels
 from arfeatures.track.track import Track
 
-Colour = tuple[int, int, int]  # blue, green, red
-Box = tuple[int, int, int, int]  # left, top, right, bottom
+type Colour = tuple[int, int, int]  # blue, green, red
+type Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 GREEN, ORANGE = (90, 235, 70), (40, 150, 255)
 AXES = ((60, 60, 255), (60, 220, 60), (255, 120, 40))  # x red, y green, z blue

@@ -1,7 +1,5 @@
 """Pictures of features, targets and pyramids, as BGR arrays."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Sequence
 

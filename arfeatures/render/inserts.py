@@ -1,7 +1,5 @@
 """Draws a picture on a face, as the camera would have seen it."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import moderngl

@@ -1,9 +1,7 @@
 """Where content lies on a target's picture."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -11,8 +9,8 @@ from arfeatures.errors import ArFeaturesError
 from arfeatures.io.pictures import ImageLike
 from arfeatures.render.content import Model
 
-Fit: TypeAlias = Literal["contain", "cover", "stretch"]
-FITS = get_args(Fit)
+type Fit = Literal["contain", "cover", "stretch"]
+FITS = get_args(Fit.__value__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +39,7 @@ class Layer:
             raise ArFeaturesError(f"fit is one of {', '.join(FITS)}, not {self.fit!r}")
         try:
             valid = np.shape(self.offset) == (2,) and np.isfinite([*self.offset, *self.extent]).all()
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             valid = False
         if not (valid and self.extent.min() > 0):
             raise ArFeaturesError(

@@ -1,7 +1,5 @@
 """Our results as HTML, for Jupyter. Users' text is escaped."""
 
-from __future__ import annotations
-
 import base64
 import itertools
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Finds what is in front of a target. The verifier says where there is something, and colour gives its outline."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Models and textures as OpenGL holds them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

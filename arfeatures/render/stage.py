@@ -1,7 +1,5 @@
 """The compositor's OpenGL objects and draw calls."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple

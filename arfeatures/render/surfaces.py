@@ -1,7 +1,5 @@
 """Meshes of a target itself: its faces, for pictures to lie on, and its body, to hide what is behind it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from arfeatures.catalogue.face import Face

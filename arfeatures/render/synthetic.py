@@ -1,7 +1,5 @@
 """Renders frames whose truth is known, without OpenGL. The demo, the tests and the benchmarks share it."""
 
-from __future__ import annotations
-
 import math
 
 import cv2

@@ -1,7 +1,5 @@
 """A notebook widget that tracks the browser's camera. Frames travel as JPEG, so the kernel may be anywhere."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any

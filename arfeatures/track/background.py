@@ -1,7 +1,5 @@
 """A search that runs beside the frames that follow it."""
 
-from __future__ import annotations
-
 import time
 from concurrent import futures
 

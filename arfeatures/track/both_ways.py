@@ -1,7 +1,5 @@
 """Tracks a recording forwards, and backwards from each first sighting."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import deque
 from collections.abc import Iterable, Reversible

@@ -1,7 +1,5 @@
 """Bundle adjustment of one camera over many views, whose poses are eliminated by the Schur complement."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

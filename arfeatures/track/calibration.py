@@ -1,7 +1,5 @@
 """Calibrates a camera from views of any target, whose patches take the place of a chessboard's corners."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import os

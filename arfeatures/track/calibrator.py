@@ -5,8 +5,6 @@ too, and like views count only once, since their errors repeat. Each view is kep
 and the lens's `optics_of`, with all else marginalised.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
@@ -38,7 +36,7 @@ MAX_VIEWS = 200
 OUTLIER = 3.0  # spreads by which a view may differ from what is known
 ROUGHNESS_KEPT, MAX_ROUGHNESS = 0.95, 20.0  # from one look to the next, of a factor on VIEW_ERROR
 
-Views = dict[tuple[Target, tuple[int, ...]], np.ndarray]
+type Views = dict[tuple[Target, tuple[int, ...]], np.ndarray]
 _KEPT = [STRETCH, MOTIONS, MOTIONS + 1, MOTIONS + 2]
 
 

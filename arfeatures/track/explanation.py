@@ -1,7 +1,5 @@
 """Why a target is or is not found in a still."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 

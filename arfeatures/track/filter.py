@@ -1,7 +1,5 @@
 """From one estimate after another to a placement that holds still, and a pose that does not flip."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

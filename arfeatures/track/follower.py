@@ -1,7 +1,5 @@
 """Follows one target from frame to frame."""
 
-from __future__ import annotations
-
 import logging
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Learns where the parts of a group lie, from frames that show them together."""
 
-from __future__ import annotations
-
 import collections
 import itertools
 import os
@@ -20,7 +18,7 @@ from arfeatures.io.frames import each_image
 from arfeatures.io.pictures import ImageLike
 from arfeatures.track.tracker import Tracker
 
-Sightings = list[tuple[Pose, float]]  # one part's pose in another's frame, and its variance
+type Sightings = list[tuple[Pose, float]]  # one part's pose in another's frame, and its variance
 
 
 def learn_group(

@@ -1,7 +1,5 @@
 """Decides how hard to search each frame while no target is in view."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

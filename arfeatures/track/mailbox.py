@@ -1,18 +1,13 @@
 """A worker that only ever takes the newest job."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Generic, TypeVar
 
 from arfeatures.workers import Workers
 
-T = TypeVar("T")
 
-
-class Mailbox(Generic[T]):
+class Mailbox[T]:
     """At most one job runs and one waits. A newer job replaces the waiting one, whose future gets the newer result.
 
     Cancelling that future instead would raise CancelledError in whichever asyncio task awaits it.

@@ -1,7 +1,5 @@
 """Predicts a target's next placement, blur and skew from its velocity."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

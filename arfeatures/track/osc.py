@@ -1,7 +1,5 @@
 """Sends tracks as Open Sound Control messages."""
 
-from __future__ import annotations
-
 import contextlib
 import socket
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """From a frame's features to verified targets."""
 
-from __future__ import annotations
-
 import functools
 import logging
 from collections.abc import Iterator, Sequence

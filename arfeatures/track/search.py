@@ -1,7 +1,5 @@
 """Whole-frame searches, at once or behind the caller's back."""
 
-from __future__ import annotations
-
 import functools
 import math
 import threading

@@ -1,7 +1,5 @@
 """The state of one video: which targets are followed, and when to look for more."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 
@@ -28,7 +26,7 @@ PATCH_BUDGET = 400  # fine patches in a frame, which the followed targets share
 MAX_BOXES = 3  # followed targets; with more, one pyramid is cheaper than a box for each
 SUDDEN_DROP = 0.6  # of a target's agreement, left from one frame to the next
 
-Held = list[tuple[Follower | None, Candidate]]  # with their followers, if they have any yet
+type Held = list[tuple[Follower | None, Candidate]]  # with their followers, if they have any yet
 
 
 class Session:

@@ -1,7 +1,5 @@
 """Learns a rolling shutter's readout time: the factor between a flat target's velocity and its skew."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from arfeatures.geometry.camera import Camera

@@ -1,7 +1,5 @@
 """A host's texture as a frame, of which only what is asked for is read back."""
 
-from __future__ import annotations
-
 import functools
 
 import moderngl

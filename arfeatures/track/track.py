@@ -1,7 +1,5 @@
 """What the tracker reports."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The tracker."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import numbers
@@ -38,7 +36,7 @@ from arfeatures.verify.rivalry import outdone
 
 MIN_INTERVAL = 1e-3  # seconds
 
-Callback = Callable[[Track], object]
+type Callback = Callable[[Track], object]
 
 
 class Tracker(Closing):

@@ -1,7 +1,5 @@
 """Tells apart two pictures that share a layout, by the pixels in which they differ."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A deck is narrowed in three steps, each of bounded work. Signatures rule out the
 seen; thumbnails rank the others; and the first few are compared with the candidate in the pixels where they differ.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -139,7 +137,7 @@ def _faces_shown(estimate: Estimate) -> list[int]:
     if len(estimate.target.faces) == 1:
         return [0]
     counts = np.bincount(estimate.agreeing["face"], minlength=1)
-    return np.flatnonzero(counts >= min(SAMPLE_SIZE, counts.max())).tolist()
+    return np.flatnonzero(counts >= min(SAMPLE_SIZE, int(counts.max()))).tolist()
 
 
 def _frame(target: Target, face: int) -> np.ndarray:

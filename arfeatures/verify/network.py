@@ -4,8 +4,6 @@ A cell alone is often ambiguous, so each layer also gives it its neighbours' mea
 is enclosed: whether a feature turns up on all four sides of it. What is enclosed by matching print is no cover.
 """
 
-from __future__ import annotations
-
 import functools
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Keeps a patterned target from being found a repeat out of place."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from arfeatures.register.estimate import Estimate

@@ -6,8 +6,6 @@ the line in any two pages, so the gradient along a patch's weakest direction has
 differs is also sought nearby, on a coarser level: another edition of a cover moves its parts about, but has them all.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A place that one target explains well is no evidence for a second."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Container, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """The one decision: is a registered target to be reported, and if not, why."""
 
-from __future__ import annotations
-
 import enum
 import math
 from typing import NamedTuple

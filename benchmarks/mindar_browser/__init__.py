@@ -2,8 +2,6 @@
 npm install --ignore-scripts --no-package-lock
 """
 
-from __future__ import annotations
-
 import json
 import shutil
 import subprocess

@@ -1,7 +1,5 @@
 """The trees of medoids through which MindAR searches a keyframe's descriptors."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

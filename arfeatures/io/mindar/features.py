@@ -1,7 +1,5 @@
 """The features that MindAR's runtime computes. An export must match them, so every constant here is MindAR's."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import cv2

@@ -1,7 +1,5 @@
 """Reads the entries of .mind files, and the picture that each embeds."""
 
-from __future__ import annotations
-
 from typing import Any, BinaryIO, NamedTuple
 
 import msgpack

@@ -5,8 +5,6 @@ a pose, which it never checks. So a good point still correlates when blurred and
 all the points together must seldom find four matches in something else.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import cv2
@@ -76,7 +74,7 @@ def _candidates(grey: np.ndarray, allowed: np.ndarray) -> list[_Point]:
     chance = _chance_of_a_match(sharp, stranger)
     cost = chance + 1 / contrast.clip(1) + RESEMBLANCE_WEIGHT * resemblance - survival
     good = (contrast >= MIN_CONTRAST) & (resemblance < MAX_RESEMBLANCE)
-    return list(map(_Point, *(column[good].tolist() for column in (cost, chance, x, y))))
+    return list(map(_Point, *(column[good].tolist() for column in (cost, chance, x, y)), strict=True))
 
 
 def _chance_of_a_match(patches: np.ndarray, picture: np.ndarray) -> np.ndarray:
