@@ -11,10 +11,13 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm  # .ci/run installs Debian's Chromium and Mesa
+    container: python:3.14-bookworm  # .ci/run installs Debian's Chromium and Mesa
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
+        with:
+          node-version: 26
       - run: git config --global --add safe.directory '*'  # the checkout belongs to another user
       - run: .ci/run
 
@@ -26,10 +29,10 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - name: Install a software OpenGL driver
         if: runner.os == 'Windows'
         uses: ssciwr/setup-mesa-dist-win@v3
