@@ -17,13 +17,13 @@ MATCH = 0.8  # correlation; MindAR's
 PEAK_RADIUS = 2  # pixels within which a resemblance is the point itself
 MAX_RESEMBLANCE = 0.96  # correlation
 RESEMBLANCE_WEIGHT = 0.3  # against a patch's correlation with its smeared self, and its chance of a false match
-MAX_FALSE_MATCHES = 1.1  # expected of all the points, in a picture that is not the target
+MAX_FALSE_MATCHES = 0.7  # expected of all the points, in a picture that is not the target
 FEWEST_POINTS, MAX_POINTS = 8, 36  # with more, a wrong pose keeps four matches for longer
 MIN_CONTRAST = 5.0  # grey levels of standard deviation in a patch
 SOFTNESS = 1.0  # pixels of sigma at which corners are sought and compared
 SMEAR = 2.0  # pixels of sigma: what a steep or moving view does to the picture
 CANDIDATES = 300
-SPACING = 0.08  # of the short side
+SPACING = 0.1  # of the short side
 STRANGER_SIDE = 192  # pixels: the most of a picture in which false matches are counted
 
 _NEAR = np.hypot(*np.mgrid[-SEARCH_RADIUS : SEARCH_RADIUS + 1, -SEARCH_RADIUS : SEARCH_RADIUS + 1]) <= PEAK_RADIUS
