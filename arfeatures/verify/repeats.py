@@ -12,7 +12,7 @@ MAX_MOVES = 12
 MOVE_ERROR = 0.012  # target units, of a repeat's measured move, or between two scans of one layout
 CLEAR_LEAD = 0.03  # in the share of patches that agree
 HIDDEN_DOUBT = 0.55  # of the share that does not, added to that lead: a cover may hide the edge that decides
-MIN_EVIDENCE = 0.15  # of the estimate's, that a rival needs: a line of text away, patches agree but pin nothing down
+MIN_EVIDENCE = 0.7  # of the estimate's, that a rival needs: a ruled line away, patches agree but prove little
 
 
 def best_repeat(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
