@@ -72,7 +72,9 @@ def _strangers(count: int, backend: str) -> int:
                 view = replace(scenes.View.random(rng), span=np.exp(rng.uniform(-1.2, 0.7)), tilt=rng.uniform(0, 60))
                 scene = view.photograph(picture, images.resize(ground, scenes.CAMERA.size), scenes.CAMERA, rng)
             turn = cv2.getRotationMatrix2D((320, 240), rng.uniform(0, 360), np.exp(rng.uniform(0, 0.7)))
-            invented += len(tracker.process(cv2.warpAffine(scene, turn, scenes.CAMERA.size)))
+            for track in tracker.process(cv2.warpAffine(scene, turn, scenes.CAMERA.size)):
+                print(f"frame {n}: target {track.name}, at confidence {track.confidence:.2f}", flush=True)
+                invented += 1
     print(f"{invented} tracks in {count} frames of other pictures, against {len(targets)} targets")
     return invented
 

@@ -17,6 +17,7 @@ from arfeatures.verify.residuals import Cells, compare
 #: Logarithms of the odds that a new target must have: against nothing like it being there, and against another print.
 MIN_PRESENCE, MIN_IDENTITY = 2.5, -0.5
 FOLLOWED_ODDS = 3.0  # added to them, for having been there a frame ago
+AMPLE_EVIDENCE = 10.0  # patches, which do not agree by chance
 MAX_ERROR = 3.0  # pixels of expected error over the part in view; twice that while it is followed, and its pose helps
 MIN_IN_VIEW = 0.25  # of the target or of the frame; a sliver at the edge may be no more than a publisher's logo
 SURE = 0.7  # probability from which a cell has its label
@@ -78,7 +79,7 @@ def verify(estimate: Estimate, frame: FramePyramid, followed: bool = False, grad
     odds = float(target - np.logaddexp(other, nothing))
     if target - other + gradual * FOLLOWED_ODDS < MIN_IDENTITY and other > nothing:
         reason = Reason.ANOTHER_PRINT
-    elif target - nothing + followed * FOLLOWED_ODDS < MIN_PRESENCE:
+    elif target - nothing + (FOLLOWED_ODDS if followed else _chance_odds(estimate)) < MIN_PRESENCE:
         reason = _weakness(estimate, labels)
     elif not followed and _in_view(estimate) < MIN_IN_VIEW:
         reason = Reason.TOO_LITTLE
@@ -113,6 +114,11 @@ def summarize(estimate: Estimate) -> np.ndarray:
     seen, blur = estimate.seen, estimate.blur[0] + estimate.blur[2]
     logarithms = np.log([1 + estimate.evidence, 0.1 + seen.error, blur, min(seen.area / MIN_AREA, 200)]) / 2
     return np.array([*logarithms, estimate.share, max(seen.in_frame, MIN_IN_VIEW / 2)], np.float32)
+
+
+def _chance_odds(estimate: Estimate) -> float:
+    """A search tries many places, and somewhere a few patches will agree. The network, which sees one, cannot know."""
+    return math.log(min(max(estimate.evidence, 1) / AMPLE_EVIDENCE, 1))
 
 
 def _in_view(estimate: Estimate) -> float:
