@@ -1,6 +1,5 @@
 """Bent paper, cheap cameras and solids; and calibration beside OpenCV's chessboard."""
 
-import functools
 import time
 from collections.abc import Callable
 
@@ -73,7 +72,7 @@ def field(count: int, size: images.Size, seed: int) -> None:
     for kind in KINDS:
         results, stills = [], []
         for number in range(count):
-            art = functools.partial(scenes.any_picture, rng := np.random.default_rng([seed, number, *kind.encode()]))
+            art = scenes.dealer(rng := np.random.default_rng([seed, number, *kind.encode()]))
             film, ground = film_of(kind, art, camera, rng.random()), art(size)
             frames = [film.frame(n, ground) for n in range(FRAMES)]
             with ar.Tracker(film.thing.compiled(), camera, "cpu") as tracker:

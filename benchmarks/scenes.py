@@ -38,6 +38,12 @@ def any_picture(rng: np.random.Generator, size: images.Size) -> np.ndarray:
     return images.resize(pictures()[rng.integers(len(pictures()))], size)
 
 
+def dealer(rng: np.random.Generator) -> Callable[[images.Size], np.ndarray]:
+    """As `any_picture`, but none twice: a background must not be one of the target's faces."""
+    order = iter(rng.permutation(len(pictures())))
+    return lambda size: images.resize(pictures()[next(order)], size)
+
+
 def data_folder() -> Path | None:
     return Path(folder) if (folder := os.environ.get("ARFEATURES_DATA")) else None
 
