@@ -103,7 +103,7 @@ class _FirstStart(event.Listener):
 
     def on_start(self, compiling: event.Event) -> None:
         loop = compiling.data["dispatcher"]
-        ours = loop.py_func.__module__.startswith("arfeatures.detect") and isinstance(loop._cache, _Cache)
+        ours = isinstance(loop._cache, _Cache) and loop.py_func.__module__.startswith("arfeatures.detect")
         if self.begun or not ours or multiprocessing.parent_process():
             return
         self.begun = True

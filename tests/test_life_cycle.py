@@ -44,6 +44,13 @@ def test_nothing_needs_to_be_writable(installed):
     assert [run_python(script, **nowhere).stdout for _ in range(2)] == ["1 0\n"] * 2
 
 
+def test_a_hosts_own_numba_functions_compile_beside_ours():
+    done = run_python(
+        "import arfeatures, numba; exec('def two(): return 2', own := {}); print(numba.njit(own['two'])())"
+    )
+    assert (done.stdout, done.stderr) == ("2\n", "")
+
+
 def test_a_tracking_thread_may_outlive_the_main_thread(backend):
     done = run_python(f"""{TRACKING}
 import threading
