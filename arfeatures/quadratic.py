@@ -1,26 +1,21 @@
-"""The quadratic through a 3x3 block of samples."""
+"""The quadratic through a row-major 3x3 block: nine numbers in compiled loops, or nine arrays in Python."""
 
-import numpy as np
+from typing import Any
 
-_DERIVATIVES = np.array(
-    [
-        [0, 0, 0, -0.5, 0, 0.5, 0, 0, 0],
-        [0, -0.5, 0, 0, 0, 0, 0, 0.5, 0],
-        [0, 0, 0, 1, -2, 1, 0, 0, 0],
-        [0, 1, 0, 0, -2, 0, 0, 1, 0],
-        [0.25, 0, -0.25, 0, 0, 0, -0.25, 0, 0.25],
-    ],
-    np.float32,
-)
+from numba.extending import register_jitable
 
 
-def derivatives(blocks: np.ndarray) -> np.ndarray:
-    """At the centres of row-major 3x3 blocks (9, n): x, y, xx, yy and xy, as (5, n)."""
-    return _DERIVATIVES @ blocks
+@register_jitable
+def derivatives(block: Any) -> tuple[Any, ...]:
+    """At its centre: x, y, xx, yy and xy."""
+    x, y, xy = (block[5] - block[3]) / 2, (block[7] - block[1]) / 2, (block[0] - block[2] - block[6] + block[8]) / 4
+    return x, y, block[3] + block[5] - 2 * block[4], block[1] + block[7] - 2 * block[4], xy
 
 
-def quadratic_peak(blocks: np.ndarray) -> np.ndarray:
-    """The offsets (2, n) of the stationary points of row-major 3x3 blocks (9, n); 0 where there is none."""
-    x, y, xx, yy, xy = derivatives(blocks)
+@register_jitable
+def quadratic_peak(block: Any) -> tuple[Any, Any]:
+    """The offset in x and y of its stationary point; 0 if there is none."""
+    x, y, xx, yy, xy = derivatives(block)
     determinant = xx * yy - xy * xy
-    return np.array([xy * y - yy * x, xy * x - xx * y]) / np.where(determinant == 0, np.inf, determinant)
+    scale = (determinant != 0) / (determinant + (determinant == 0))
+    return scale * (xy * y - yy * x), scale * (xy * x - xx * y)

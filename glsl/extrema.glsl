@@ -1,4 +1,5 @@
 // The strongest scale-space extremum of each cell that passes the contrast and edge tests: (response, x, y, layer).
+// An extremum is larger in size than its 26 neighbours, whatever their signs.
 // The response is 0 where there is none. Differences of Gaussians are made on the way; bright blobs are positive.
 {% include "packing.glsl" %}
 
@@ -21,12 +22,11 @@ vec4 left(Row row) { return vec4(row.ends.x, row.quad.xyz); }
 vec4 right(Row row) { return vec4(row.quad.yzw, row.ends.y); }
 vec4 above(vec4 a, vec4 b) { return vec4(greaterThan(a, b)); }
 
-{% for pick in ("max", "min") %}
-Row {{ pick }}_of(Row a, Row b, Row c) {
-    return Row({{ pick }}(a.quad, {{ pick }}(b.quad, c.quad)), {{ pick }}(a.ends, {{ pick }}(b.ends, c.ends)));
+Row largest(Row a, Row b, Row c) {
+    return Row(max(abs(a.quad), max(abs(b.quad), abs(c.quad))), max(abs(a.ends), max(abs(b.ends), abs(c.ends))));
 }
-vec4 {{ pick }}_across(Row row) { return {{ pick }}(row.quad, {{ pick }}(left(row), right(row))); }
-{% endfor %}
+Row highest(Row a, Row b, Row c) { return Row(max(a.quad, max(b.quad, c.quad)), max(a.ends, max(b.ends, c.ends))); }
+vec4 highest_across(Row row) { return max(row.quad, max(left(row), right(row))); }
 
 // 1 for the samples that are blobs and not edges. Of equal neighbours the first wins.
 vec4 is_blob(Row up, Row middle, Row down) {
@@ -51,13 +51,12 @@ vec4 strongest(ivec2 top) {
 {% for n in range(LAYERS) %}
         fine = coarse, coarse = row_of(levels[{{ n + 1 }}], place);
         up{{ n }} = middle{{ n }}, middle{{ n }} = down{{ n }}, down{{ n }} = difference(fine, coarse);
-        Row highest{{ n }} = max_of(up{{ n }}, middle{{ n }}, down{{ n }}), lowest{{ n }} = min_of(up{{ n }}, middle{{ n }}, down{{ n }});
+        Row bound{{ n }} = largest(up{{ n }}, middle{{ n }}, down{{ n }});
 {% endfor %}
         vec4 wanted = inside * float(y >= max(top.y, {{ MARGIN }}) && y < octave.y - {{ MARGIN }});
 {% for n in range(1, LAYERS - 1) %}
         found = middle{{ n }}.quad * wanted * is_blob(up{{ n }}, middle{{ n }}, down{{ n }});
-        found *= step(max_across(max_of(highest{{ n - 1 }}, highest{{ n }}, highest{{ n + 1 }})), found) * above(found, vec4(0.0))
-               + step(found, min_across(min_of(lowest{{ n - 1 }}, lowest{{ n }}, lowest{{ n + 1 }}))) * above(vec4(0.0), found);
+        found *= step(highest_across(highest(bound{{ n - 1 }}, bound{{ n }}, bound{{ n + 1 }})), abs(found));
     {% for i in range(4) %}
         best = abs(found[{{ i }}]) > abs(best.x) ? vec4(found[{{ i }}], x[{{ i }}], y, {{ n }}) : best;
     {% endfor %}

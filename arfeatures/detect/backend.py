@@ -14,14 +14,19 @@ from arfeatures.gl.context import best_driver, forked_from_gl
 type BackendName = Literal["auto", "gl", "cpu"]
 type Frame = np.ndarray | moderngl.Texture
 KEPT_PYRAMIDS = 4  # frame sizes whose memory is held at once
+#: The columns of a table of extrema. Before them stands the 3x3x3 neighbourhood, less the response.
+RESPONSE, X, Y, LAYER, OCTAVE = range(27, COLUMNS := 32)
 
 
 class Extrema(NamedTuple):
     """Finest octave first."""
 
-    places: np.ndarray  # (n, 4) float32: x, y, layer, octave
-    responses: np.ndarray  # (n,), signed
-    blocks: np.ndarray  # (n, 27): the neighbours, less the centre
+    table: np.ndarray  # (n, COLUMNS) float32
+
+    @property
+    def responses(self) -> np.ndarray:
+        """Bright blobs are positive."""
+        return self.table[:, RESPONSE]
 
 
 class Backend(Protocol):

@@ -1,24 +1,26 @@
 """The dense passes without a GPU."""
 
 import functools
+import math
 from collections.abc import Callable
+from itertools import zip_longest
 
 import cv2
 import numpy as np
 
 from arfeatures import geometry, images, simd
-from arfeatures.detect import cpu_passes
-from arfeatures.detect.backend import KEPT_PYRAMIDS, Extrema, Frame
+from arfeatures.detect.backend import COLUMNS, KEPT_PYRAMIDS, Extrema, Frame
+from arfeatures.detect.cpu_patches import sample_rings
+from arfeatures.detect.cpu_pyramid import PITCH, WIDTH, Sweep, sweep_band
 from arfeatures.detect.describe import describe
 from arfeatures.detect.layout import FIRST_BLURS, LATER_BLURS, LEVELS, PATCH_SAMPLES, SCALES, Layout
 from arfeatures.detect.region import Sampling
 from arfeatures.detect.select import select
 from arfeatures.native import in_bands
 
-MIN_BAND_SAMPLES = 40_000  # less work than this is not worth a thread
-MIN_BAND_PATCHES = 250
+MIN_BAND_SAMPLES = 25_000  # less work than this is not worth a thread
 
-_BLURS = [tuple(tuple(map(np.float32, weights)) for weights in blurs) for blurs in (FIRST_BLURS, LATER_BLURS)]
+_BLURS = [np.array([*zip_longest(*blurs, fillvalue=0)], np.float32).ravel() for blurs in (FIRST_BLURS, LATER_BLURS)]
 
 
 class _Pyramid:
@@ -26,23 +28,24 @@ class _Pyramid:
 
     def __init__(self, layout: Layout, kept: range = range(1, SCALES + 1)) -> None:
         self.layout = layout
-        heights, widths = np.array([(octave.height, octave.width) for octave in layout]).T
-        strides = widths + -widths % simd.LANES
-        starts = np.cumsum([0, *(len(kept) * heights * strides)])
-        self.shapes = np.column_stack([starts[:-1], heights, strides, widths])
-        self.samples, self.cells = simd.zeros(starts[-1]), np.zeros(layout[-1].end_cell, cpu_passes.CELL)
-        self.sweeps: list[cpu_passes.Sweep] = []
-        finer = np.empty((0, 0), np.float32)
-        for octave, part in zip(layout, np.split(self.samples, starts[1:-1]), strict=True):
-            levels, blurs = part.reshape(len(kept), octave.height, -1), _BLURS[bool(self.sweeps)]
-            sizes, cells = (octave.width, octave.cell, kept.start), self.cells[octave.first_cell :]
-            self.sweeps.append(cpu_passes.Sweep(np.empty((0, 0), np.uint8), finer, blurs, *sizes, levels, cells))
-            finer = levels[kept.index(SCALES)]
+        shapes = [(len(kept), -(-octave.width // PITCH), octave.height, WIDTH) for octave in layout]
+        starts = np.cumsum([0, *map(math.prod, shapes)])
+        self.shapes = np.column_stack([starts[:-1], np.array(shapes)[:, 1:3], [octave.width for octave in layout]])
+        self.samples, self.strengths = simd.zeros(starts[-1]), np.zeros(layout[-1].end_cell, np.float32)
+        self.cells = simd.zeros(len(self.strengths) * COLUMNS).reshape(-1, COLUMNS)
+        self.sweeps: list[Sweep] = []
+        source = np.empty((0, 0), np.float32)
+        for octave, shape, part in zip(layout, shapes, np.split(self.samples, starts[1:-1]), strict=True):
+            halved = np.zeros(((octave.height + 1) // 2, octave.width // 2 + WIDTH), np.float32)
+            inputs = np.empty((0, 0), np.uint8), source, _BLURS[bool(self.sweeps)], octave.width, octave.cell
+            cells = self.cells[octave.first_cell :], self.strengths[octave.first_cell :]
+            self.sweeps.append(Sweep(*inputs, kept.start, part.reshape(shape), halved, *cells))
+            source = halved
 
     def build(self, frame: np.ndarray) -> None:
-        self.frame, self.cells["response"] = frame, 0
+        self.frame, self.strengths[:] = frame, 0
         for octave, sweep in zip(self.layout, [self.sweeps[0]._replace(frame=frame), *self.sweeps[1:]], strict=True):
-            in_bands(cpu_passes.sweep_band, octave.rows, MIN_BAND_SAMPLES // (octave.width * octave.cell), sweep)
+            in_bands(sweep_band, octave.rows, MIN_BAND_SAMPLES // (octave.width * octave.cell), sweep)
 
 
 class CpuBackend:
@@ -75,22 +78,20 @@ class CpuBackend:
         assert isinstance(frame, np.ndarray)
         self._last = self._pyramids(layout)
         self._last.build(frame)
-        return select(self._last.cells, layout, count, mask)
+        return select(self._last.cells, self._last.strengths, layout, count, mask)
 
     def patches(self, listed: np.ndarray) -> np.ndarray:
         rings = np.empty((len(listed), PATCH_SAMPLES), np.uint8)
-        in_bands(
-            cpu_passes.patches, len(listed), MIN_BAND_PATCHES, self._last.samples, self._last.shapes, listed, rings
-        )
+        sample_rings(self._last.samples, self._last.shapes, listed, rings)
         return rings
 
     def describe(self, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return describe(self.patches(listed))
+        return describe(listed, self.patches)
 
     def pyramid(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         whole = _Pyramid(self._last.layout, range(LEVELS))
         whole.build(self._last.frame)
-        gaussians = [sweep.kept[..., : sweep.width] for sweep in whole.sweeps]
+        gaussians = [np.dstack([*each.kept.swapaxes(0, 1)[..., :PITCH]])[..., : each.width] for each in whole.sweeps]
         return gaussians, [levels[:-1] - levels[1:] for levels in gaussians]
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ On rings a rotation is a cyclic shift. So one axis-aligned patch serves both ste
 
 import functools
 import math
+from collections.abc import Callable
 from importlib import resources
 from typing import NamedTuple
 
@@ -13,13 +14,14 @@ import numpy as np
 from arfeatures import simd
 from arfeatures.detect.layout import PATCH_SAMPLES, SPOKES
 from arfeatures.native import helper, in_bands, jit
-from arfeatures.simd import LANES, load, maximum, store
+from arfeatures.simd import LANES, add_pairs, as_floats, load, maximum, no_sums, store
 
 DESCRIPTOR_LENGTH = 32
 BATCH = 32  # patches whose activations stay in cache together
 MAX_WIDTH = 272  # of a layer, padded so that rows do not share cache sets
 MIN_BAND = 150  # patches; fewer are not worth a thread
-BLOCK = 2 * LANES  # outputs that are summed together
+LENGTH = 32_700  # to which inputs and weights are scaled as 16-bit integers; their dot product then fits in 32 bits
+_SPOKE_VECTORS = 0, SPOKES - LANES  # two that overlap cover a ring
 
 
 class Networks(NamedTuple):
@@ -40,44 +42,70 @@ def networks() -> Networks:
         )
 
 
+class _Layer(NamedTuple):
+    weights: np.ndarray  # int16 (blocks, pairs of inputs, LANES, 2), so that a block's are read in order
+    scales: np.ndarray
+    biases: np.ndarray
+
+
 @functools.cache
-def _in_blocks() -> Networks:
-    """Each layer as (blocks, inputs + 1, BLOCK), so that a block's weights are read in order."""
+def _quantized() -> list[tuple[_Layer, ...]]:
+    def quantize(layer: np.ndarray) -> _Layer:
+        layer = np.pad(layer, ((0, 0), (0, -layer.shape[1] % LANES))).astype(np.float32)
+        scales = np.linalg.norm(layer[:-1], axis=0) / LENGTH + 1e-12
+        blocks = np.rint(layer[:-1] / scales).reshape(len(layer) // 2, 2, -1, LANES).transpose(2, 0, 3, 1)
+        weights = simd.zeros(blocks.size, np.int16).reshape(blocks.shape)
+        weights[:] = blocks
+        return _Layer(weights, scales, layer[-1].copy())
 
-    def blocked(layer: np.ndarray) -> np.ndarray:
-        blocks = np.pad(layer, ((0, 0), (0, -layer.shape[1] % BLOCK))).reshape(len(layer), -1, BLOCK).swapaxes(0, 1)
-        aligned = simd.zeros(blocks.size).reshape(blocks.shape)
-        aligned[:] = blocks
-        return aligned
-
-    return Networks(*(tuple(map(blocked, layers)) for layers in networks()))
+    return [tuple(map(quantize, layers)) for layers in networks()]
 
 
-def describe(rings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Angles (n,) in radians, clockwise from the x axis, and unit descriptors (n, DESCRIPTOR_LENGTH)."""
-    angles = np.empty(len(rings), np.float32)
-    descriptors = np.empty((len(rings), DESCRIPTOR_LENGTH), np.float32)
-    in_bands(_describe_band, len(rings), MIN_BAND, rings, *_in_blocks(), angles, descriptors)
+def describe(
+    rows: np.ndarray, rings_of: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Angles (n,) in radians, clockwise from the x axis, and unit descriptors (n, DESCRIPTOR_LENGTH).
+
+    The `rows` are rings, or what `rings_of` makes them from, a band on each core.
+    """
+    angles, layers = np.empty(len(rows), np.float32), _quantized()
+    descriptors = np.empty((len(rows), DESCRIPTOR_LENGTH), np.float32)
+
+    def band(start: int, stop: int) -> None:
+        _describe(rings_of(rows[start:stop]), *layers, angles[start:stop], descriptors[start:stop])
+
+    in_bands(band, len(rows), MIN_BAND)
     return angles, descriptors
 
 
 @helper
-def _apply(layer: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, floor: float) -> None:
-    """A dense layer, four patches at a time. Unlike BLAS's, its rounding does not depend on the number of threads."""
-    count, width = layer.shape[1] - 1, outputs.shape[1]
-    for block in range(len(layer)):
-        weights = layer[block]
+def _apply(layer: _Layer, values: np.ndarray, floor: float, whole: np.ndarray, units: np.ndarray) -> None:
+    """A dense layer, in place. Integers take half the time of floats."""
+    pairs = layer.weights.shape[1]
+    for i in range(BATCH):
+        row, scaled, squares = values[i], whole[i], np.float32(1e-12)
+        for k in range(2 * pairs):
+            squares += row[k] * row[k]
+        units[i] = math.sqrt(squares) / LENGTH
+        gain = np.float32(1) / units[i]
+        for k in range(2 * pairs):
+            scaled[k] = np.int32(row[k] * gain)
+    for block in range(len(layer.weights)):
+        weights, scales, biases = (
+            layer.weights[block],
+            load(layer.scales, block * LANES),
+            load(layer.biases, block * LANES),
+        )
         for i in range(0, BATCH, 4):
-            a0 = b0 = c0 = d0 = load(weights, count * BLOCK)
-            a1 = b1 = c1 = d1 = load(weights, count * BLOCK + LANES)
-            for k in range(count):
-                w0, w1 = load(weights, k * BLOCK), load(weights, k * BLOCK + LANES)
-                a, b, c, d = inputs[i, k], inputs[i + 1, k], inputs[i + 2, k], inputs[i + 3, k]
-                a0, b0, c0, d0 = a0 + a * w0, b0 + b * w0, c0 + c * w0, d0 + d * w0
-                a1, b1, c1, d1 = a1 + a * w1, b1 + b * w1, c1 + c * w1, d1 + d * w1
-            sums = a0, a1, b0, b1, c0, c1, d0, d1
-            for k in range(8):
-                store(outputs, (i + k // 2) * width + block * BLOCK + k % 2 * LANES, maximum(sums[k], floor))
+            a = b = c = d = no_sums()
+            for k in range(pairs):
+                at, start = i * MAX_WIDTH + 2 * k, 2 * k * LANES
+                a, b = add_pairs(a, whole, at, weights, start), add_pairs(b, whole, at + MAX_WIDTH, weights, start)
+                c = add_pairs(c, whole, at + 2 * MAX_WIDTH, weights, start)
+                d = add_pairs(d, whole, at + 3 * MAX_WIDTH, weights, start)
+            for k in range(4):
+                outputs = units[i + k] * scales * as_floats((a, b, c, d)[k]) + biases
+                store(values, (i + k) * MAX_WIDTH + block * LANES, maximum(outputs, floor))
 
 
 @helper
@@ -107,42 +135,42 @@ def _peak(votes: np.ndarray) -> float:
 def _turn(patch: np.ndarray, turn: float, twice: np.ndarray, upright: np.ndarray) -> None:
     whole, part = int(turn) % SPOKES, np.float32(turn - int(turn))
     for ring in range(0, PATCH_SAMPLES, SPOKES):
-        for spoke in range(SPOKES):
-            twice[spoke] = twice[SPOKES + spoke] = patch[ring + spoke]
-        turned, result = twice[whole:], upright[ring:]
-        for spoke in range(SPOKES):
-            result[spoke] = turned[spoke] + part * (turned[spoke + 1] - turned[spoke])
+        for spoke in _SPOKE_VECTORS:
+            store(twice, 2 * ring + spoke, load(patch, ring + spoke))
+            store(twice, 2 * ring + SPOKES + spoke, load(patch, ring + spoke))
+    for ring in range(0, PATCH_SAMPLES, SPOKES):
+        for spoke in _SPOKE_VECTORS:
+            before, after = load(twice, 2 * ring + whole + spoke), load(twice, 2 * ring + whole + spoke + 1)
+            store(upright, ring + spoke, before + part * (after - before))
 
 
 @jit
-def _describe_band(
-    start: int,
-    stop: int,
+def _describe(
     rings: np.ndarray,
-    orientation: tuple[np.ndarray, ...],
-    descriptor: tuple[np.ndarray, ...],
+    orientation: tuple[_Layer, ...],
+    descriptor: tuple[_Layer, ...],
     angles: np.ndarray,
     descriptors: np.ndarray,
 ) -> None:
-    patches, upright = np.empty((BATCH, PATCH_SAMPLES), np.float32), np.empty((BATCH, PATCH_SAMPLES), np.float32)
-    first_hidden, second_hidden = np.empty((BATCH, MAX_WIDTH), np.float32), np.empty((BATCH, MAX_WIDTH), np.float32)
-    outputs = np.empty((BATCH, DESCRIPTOR_LENGTH), np.float32)
-    twice, rectified, linear = np.empty(2 * SPOKES, np.float32), 0.0, -1e30
-    for first in range(start, stop, BATCH):
+    patches, values = np.empty((BATCH, PATCH_SAMPLES), np.float32), np.empty((BATCH, MAX_WIDTH), np.float32)
+    whole, units = np.empty((BATCH, MAX_WIDTH), np.int16), np.empty(BATCH, np.float32)
+    twice, linear = np.empty(2 * PATCH_SAMPLES, np.float32), -1e30
+    for first in range(0, len(rings), BATCH):
         for i in range(BATCH):
-            _standardize(rings[min(first + i, stop - 1)], patches[i])
-        _apply(orientation[0], patches, first_hidden, rectified)
-        _apply(orientation[1], first_hidden, outputs, linear)
+            _standardize(rings[min(first + i, len(rings) - 1)], patches[i])
+            for k in range(PATCH_SAMPLES):
+                values[i, k] = patches[i, k]
+        for n, layer in enumerate(orientation):
+            _apply(layer, values, 0.0 if n + 1 < len(orientation) else linear, whole, units)
         for i in range(BATCH):
-            turn = _peak(outputs[i])
-            angles[min(first + i, stop - 1)] = turn * 2 * math.pi / SPOKES
-            _turn(patches[i], turn, twice, upright[i])
-        _apply(descriptor[0], upright, first_hidden, rectified)
-        _apply(descriptor[1], first_hidden, second_hidden, rectified)
-        _apply(descriptor[2], second_hidden, outputs, linear)
-        for i in range(min(BATCH, stop - first)):
+            turn = _peak(values[i])
+            angles[min(first + i, len(rings) - 1)] = turn * 2 * math.pi / SPOKES
+            _turn(patches[i], turn, twice, values[i])
+        for n, layer in enumerate(descriptor):
+            _apply(layer, values, 0.0 if n + 1 < len(descriptor) else linear, whole, units)
+        for i in range(min(BATCH, len(rings) - first)):
             squares = np.float32(1e-12)
             for k in range(DESCRIPTOR_LENGTH):
-                squares += outputs[i, k] * outputs[i, k]
+                squares += values[i, k] * values[i, k]
             for k in range(DESCRIPTOR_LENGTH):
-                descriptors[first + i, k] = outputs[i, k] / math.sqrt(squares)
+                descriptors[first + i, k] = values[i, k] / math.sqrt(squares)

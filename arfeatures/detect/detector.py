@@ -11,7 +11,7 @@ import numpy as np
 from arfeatures import images
 from arfeatures.closing import Closing
 from arfeatures.detect import layout, selfcheck, stages
-from arfeatures.detect.backend import Backend, BackendName, Frame, choose
+from arfeatures.detect.backend import RESPONSE, Backend, BackendName, Frame, X, choose
 from arfeatures.detect.cpu_backend import CpuBackend
 from arfeatures.detect.describe import DESCRIPTOR_LENGTH
 from arfeatures.detect.features import Features, Inspection
@@ -274,12 +274,12 @@ def size_of(frame: Frame) -> Size:
 
 def _inspection(found: Stages) -> Inspection:
     gaussians, differences = found.passes.pyramid()
-    places, responses, blocks = found.extrema
+    table = found.extrema.table
     return Inspection(
         gaussians,
         differences,
-        places.astype(int),
-        (blocks + responses[:, None]).reshape(-1, 3, 3, 3),
+        table[:, X:].astype(int),
+        (table[:, :RESPONSE] + table[:, RESPONSE, None]).reshape(-1, 3, 3, 3),
         found.offsets,
         found.rings().reshape(-1, len(layout.RING_RADII), layout.SPOKES),
         found.features(),

@@ -1,9 +1,10 @@
 """The textures of one frame size, and the draws that turn a frame into a list of extrema."""
 
+import cv2
 import numpy as np
 
 from arfeatures.detect import layout as constants
-from arfeatures.detect.backend import Extrema
+from arfeatures.detect.backend import COLUMNS, LAYER, OCTAVE, Extrema, X, Y
 from arfeatures.detect.layout import (
     CELL_TABLE_WIDTH,
     FIRST_BLURS,
@@ -20,10 +21,10 @@ from arfeatures.detect.layout import (
 from arfeatures.gl.context import TEXTURE_UNITS
 from arfeatures.gl.programs import Kernels, Pipeline, source
 from arfeatures.gl.surface import Surface, check_size
+from arfeatures.native import jit
 
 #: What every shader of the detector may name.
 CONSTANTS = {name: value for name, value in vars(constants).items() if name.isupper()}
-BLOCK_TEXELS = 8  # see glsl/localize.glsl
 
 
 def _sampled_together(octave_count: int) -> list[range]:
@@ -35,6 +36,18 @@ def _sampled_together(octave_count: int) -> list[range]:
 def localization_source(octave_count: int) -> str:
     """The generated kernels that gather 3x3 neighbourhoods from a pyramid of so many octaves."""
     return "\n".join(source("localize", octaves=group, **CONSTANTS) for group in _sampled_together(octave_count))
+
+
+@jit
+def _unpack(table: np.ndarray) -> int:
+    """The places, which glsl/localize.glsl has fitted into half floats. Gives how many rows are filled."""
+    for count, row in enumerate(table):
+        quotients, kind = int(row[LAYER]), int(row[OCTAVE])
+        if not kind:
+            return count
+        row[X], row[Y] = row[X] + 1024 * (quotients & 15), row[Y] + 1024 * (quotients >> 4)
+        row[LAYER], row[OCTAVE] = kind & 3, kind >> 2
+    return len(table)
 
 
 class GlPyramid(Pipeline):
@@ -54,7 +67,7 @@ class GlPyramid(Pipeline):
         with self.side_by_side():
             for index in range(len(layout)):
                 self._add_extrema(index, cells)
-        listed, self._blocks = self._add_selection(cells, count), self.surface(BLOCK_TEXELS, count, "f2")
+        listed, self._blocks = self._add_selection(cells, count), self.surface(COLUMNS // QUAD, count, "f2")
         with self.side_by_side():
             for group in _sampled_together(len(layout)):
                 levels = [level for octave in group for level in self.gaussians[octave]]
@@ -62,11 +75,9 @@ class GlPyramid(Pipeline):
 
     def extrema(self) -> Extrema:
         self.run()
-        rows = self._blocks.read().reshape(-1, QUAD * BLOCK_TEXELS).astype(np.float32)
-        rows = rows[: np.count_nonzero(rows[:, -1])]
-        x, y, quotients, kind = rows[:, -4:].T.astype(np.int32)
-        places = np.array([x + (quotients & 15) * 1024, y + (quotients >> 4) * 1024, kind & 3, kind >> 2], np.float32)
-        return Extrema(places.T, rows[:, 27], rows[:, :27])
+        halves = self._blocks.read().reshape(-1, COLUMNS)
+        table = cv2.add(halves, 0, dtype=cv2.CV_32F)  # NumPy converts half floats one by one
+        return Extrema(table[: _unpack(table)])
 
     def bind_patches(self, listed: Surface, rings: Surface, together: bool) -> None:
         """One draw serves all octaves, or each has its own: a software renderer pays for every branch."""

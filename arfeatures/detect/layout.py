@@ -5,6 +5,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Size
@@ -43,9 +44,10 @@ PATCH_SAMPLES = len(RING_RADII) * SPOKES
 PATCH_CONTRAST = 16.0  # responses: the contrast that takes half of a patch byte's range
 
 
+@register_jitable
 def level_sigma(level: float | np.ndarray) -> float | np.ndarray:
     """The blur of a Gaussian level, in its octave's samples."""
-    return BASE_SIGMA * 2 ** (level / SCALES)
+    return BASE_SIGMA * 2.0 ** (level / SCALES)
 
 
 def _half_kernel(level: int, present: float) -> tuple[float, ...]:

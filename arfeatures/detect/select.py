@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from arfeatures.detect.backend import Extrema
+from arfeatures.detect.backend import OCTAVE, Extrema, X, Y
 from arfeatures.detect.layout import (
     CONTRAST_LEVELLING,
     OCTAVE_BONUS,
@@ -27,12 +27,11 @@ def _homes(layout: Layout) -> np.ndarray:
     return table
 
 
-def select(cells: np.ndarray, layout: Layout, count: int, mask: np.ndarray | None) -> Extrema:
-    """From CELL records."""
-    (octaves, districts), strengths = _homes(layout), np.abs(cells["response"])
-    chosen = np.flatnonzero(strengths > 0)
+def select(cells: np.ndarray, strengths: np.ndarray, layout: Layout, count: int, mask: np.ndarray | None) -> Extrema:
+    """From each cell's extremum, and the size of its response, which is 0 where there is none."""
+    (octaves, districts), chosen = _homes(layout), np.flatnonzero(strengths > 0)
     if mask is not None:
-        x, y, _ = cells["place"][chosen].T.astype(int) << octaves[chosen]
+        x, y = cells[chosen, X : Y + 1].T.astype(int) << octaves[chosen]
         chosen = chosen[mask[y, x] != 0]
     if len(chosen) > count:
         strength, district = strengths[chosen], districts[chosen]
@@ -41,7 +40,6 @@ def select(cells: np.ndarray, layout: Layout, count: int, mask: np.ndarray | Non
         ranks = RANKS_PER_DOUBLING * (levelled + np.log2(OCTAVE_BONUS) * octaves[chosen]) + RANK_OF_ONE
         order = np.argsort(~ranks.clip(1, RANKS - 1).astype(np.uint8), kind="stable")
         chosen = chosen[np.sort(order[:count])]
-    kept = cells.take(chosen)
-    return Extrema(
-        np.column_stack([kept["place"], octaves[chosen].astype(np.float32)]), kept["response"], kept["block"]
-    )
+    table = cells.take(chosen, axis=0)
+    table[:, OCTAVE] = octaves[chosen]
+    return Extrema(table)

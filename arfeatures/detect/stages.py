@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from arfeatures.detect import layout, subpixel
-from arfeatures.detect.backend import Backend, Extrema, Frame
+from arfeatures.detect.backend import COLUMNS, LAYER, OCTAVE, RESPONSE, Backend, Extrema, Frame, X, Y
 from arfeatures.detect.features import Features
 from arfeatures.detect.region import Sampling
+from arfeatures.native import jit
 
 LIST_COLUMNS = 8  # two texels
 
@@ -46,7 +47,8 @@ def run(
 ) -> Stages:
     """Find up to `count` extrema, and refine them."""
     extrema = passes.extrema(frame, sampling, octaves, count, mask)
-    return _listed(passes, frame, extrema, subpixel.refine(extrema.blocks, extrema.responses).T)
+    subpixel.refine(extrema.table, offsets := np.empty((len(extrema.table), 3), np.float32))
+    return _listed(passes, frame, extrema, offsets)
 
 
 def placed(found: Stages, xy: np.ndarray, sigma: np.ndarray) -> tuple[Stages, np.ndarray]:
@@ -59,15 +61,25 @@ def placed(found: Stages, xy: np.ndarray, sigma: np.ndarray) -> tuple[Stages, np
     limits = [(*differences[octave].shape[:0:-1], layout.SCALES + 1, octave + 1) for octave in octaves[order]]
     places = np.rint(exact).clip((0, 0, 1, 0), np.subtract(limits, 1)).astype(int)
     responses = np.array([differences[octave][layer, y, x] for x, y, layer, octave in places.tolist()])
-    responses = np.copysign(np.maximum(np.abs(responses), layout.MIN_RESPONSE), responses)
-    extrema = Extrema(places.astype(np.float32), responses, np.empty((len(places), 0)))
-    return _listed(found.passes, found.frame, extrema, (exact - places)[:, :3]), order
+    table, offsets = np.zeros((len(places), COLUMNS), np.float32), (exact - places)[:, :3].astype(np.float32, order="C")
+    table[:, RESPONSE], table[:, X:] = (
+        np.copysign(np.maximum(np.abs(responses), layout.MIN_RESPONSE), responses),
+        places,
+    )
+    return _listed(found.passes, found.frame, Extrema(table), offsets), order
 
 
 def _listed(passes: Backend, frame: Frame, extrema: Extrema, offsets: np.ndarray) -> Stages:
-    (places, responses, _), listed = extrema, np.zeros((len(offsets), LIST_COLUMNS), np.float32)
-    listed[:, :2], listed[:, 2:4] = places[:, :2] + offsets[:, :2], places[:, 2:]
-    listed[:, 4] = layout.level_sigma(places[:, 2] + offsets[:, 2] + 0.5)  # a layer lies between two levels
-    listed[:, 5] = 1 / (layout.PATCH_CONTRAST * responses)  # its sign makes every blob look bright
-    step = np.exp2(places[:, 3])
-    return Stages(passes, frame, extrema, offsets, listed, listed[:, :2] * step[:, None], listed[:, 4] * step)
+    listed, count = np.zeros((len(offsets), LIST_COLUMNS), np.float32), len(offsets)
+    _list(extrema.table, offsets, listed, xy := np.empty((count, 2), np.float32), sigma := np.empty(count, np.float32))
+    return Stages(passes, frame, extrema, offsets, listed, xy, sigma)
+
+
+@jit
+def _list(table: np.ndarray, offsets: np.ndarray, listed: np.ndarray, xy: np.ndarray, sigma: np.ndarray) -> None:
+    for i in range(len(table)):
+        found, row, step = table[i], listed[i], 1 << int(table[i, OCTAVE])
+        row[0], row[1], row[2], row[3] = found[X] + offsets[i, 0], found[Y] + offsets[i, 1], found[LAYER], found[OCTAVE]
+        row[4] = layout.level_sigma(found[LAYER] + offsets[i, 2] + 0.5)  # a layer lies between two levels
+        row[5] = 1 / (layout.PATCH_CONTRAST * found[RESPONSE])  # its sign makes every blob look bright
+        xy[i, 0], xy[i, 1], sigma[i] = row[0] * step, row[1] * step, row[4] * step

@@ -1,7 +1,11 @@
-"""Fits the peak of every 3x3 neighbourhood at once."""
+"""Fits the peak of each extremum's neighbourhood."""
+
+import math
 
 import numpy as np
 
+from arfeatures.detect.backend import RESPONSE
+from arfeatures.native import jit
 from arfeatures.quadratic import quadratic_peak
 
 MAX_OFFSET = 0.75  # samples; the true peak is nearer to the extremum than to its neighbours, or nearly so
@@ -10,13 +14,19 @@ MAX_OFFSET = 0.75  # samples; the true peak is nearer to the extremum than to it
 BLOB_LIFT = 0.1
 
 
-def refine(blocks: np.ndarray, responses: np.ndarray) -> np.ndarray:
-    """Offsets in x, y and layer (3, n), from 3x3x3 neighbourhoods (n, 27) given relative to their centres."""
-    finer, own, coarser = np.ascontiguousarray(blocks.T).reshape(3, 9, -1) / responses
-    bend = np.minimum(finer[4] + coarser[4], -1e-6)
-    layer = (0.5 * (finer[4] - coarser[4]) / bend).clip(-0.5, 0.5)
-    # Peaks drift with scale, so the position is fitted in a layer interpolated at the peak's own scale.
-    drop = own + layer * (0.5 * (coarser - finer)) + (0.5 * layer**2) * (finer + coarser - 2 * own)
-    flattened = np.sqrt(np.sqrt(np.maximum(drop - drop[4] + (1 + BLOB_LIFT), BLOB_LIFT / 5)))
-    position = quadratic_peak(flattened).clip(-MAX_OFFSET, MAX_OFFSET)
-    return np.array([*position, layer], np.float32)
+@jit
+def refine(table: np.ndarray, offsets: np.ndarray) -> None:
+    """For a table of `Extrema`, fill in the offsets (n, 3) in x, y and layer."""
+    flattened = np.empty(9)
+    for i in range(len(table)):
+        finer, own, coarser, gain = table[i], table[i][9:], table[i][18:], 1 / table[i, RESPONSE]
+        bend = min(gain * (finer[4] + coarser[4]), -1e-6)
+        layer = min(max(0.5 * gain * (finer[4] - coarser[4]) / bend, -0.5), 0.5)
+        # Peaks drift with scale, so the position is fitted in a layer interpolated at the peak's own scale.
+        a, b, c = gain * layer * (layer - 1) / 2, gain * (1 - layer * layer), gain * layer * (layer + 1) / 2
+        for k in range(9):
+            drop = a * (finer[k] - finer[4]) + b * own[k] + c * (coarser[k] - coarser[4])
+            flattened[k] = math.sqrt(math.sqrt(max(drop + (1 + BLOB_LIFT), BLOB_LIFT / 5)))
+        x, y = quadratic_peak(flattened)
+        offsets[i, 0], offsets[i, 1] = min(max(x, -MAX_OFFSET), MAX_OFFSET), min(max(y, -MAX_OFFSET), MAX_OFFSET)
+        offsets[i, 2] = layer

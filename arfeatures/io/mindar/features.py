@@ -101,7 +101,7 @@ def _extrema(finer: np.ndarray, own: np.ndarray, coarser: np.ndarray) -> np.ndar
     kept = extreme & ((xx + yy) ** 2 < EDGE_LIMIT * np.abs(xx * yy - xy * xy))
     x, y, blocks = x[kept], y[kept], blocks[:9, kept]
     bucket = y * BUCKETS // height * BUCKETS + x * BUCKETS // width
-    return np.column_stack([*(quadratic_peak(blocks) + np.array([x, y])), blocks[4], bucket])
+    return np.column_stack([*np.add(quadratic_peak(blocks), [x, y]), blocks[4], bucket])
 
 
 def _best_per_bucket(strengths: np.ndarray, buckets: np.ndarray) -> np.ndarray:
