@@ -18,15 +18,48 @@ from typing import Any
 
 import cv2
 import numba
-from numba.core import caching, event
+from numba.core import caching, codegen, compiler, event
 
 from arfeatures.workers import Workers
 
 MAX_THREADS = 8  # beyond this, waking a thread costs more than its share of a frame
 CORES = min(MAX_THREADS, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
+
+class _HelperLibrary(codegen.JITCodeLibrary):
+    """Numba would optimize a helper and emit its code, and then do both again for each caller. Here only loops do."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        _set_linkage(self._shared_module, "external", "linkonce_odr")
+        _set_linkage(self._final_module, "external", "available_externally")
+        _set_linkage(self._final_module, "linkonce_odr", "available_externally")
+
+
+class _LoopLibrary(codegen.JITCodeLibrary):
+    """Its helpers are its own, so that LLVM may drop the many arguments that they do not read."""
+
+    def _optimize_final_module(self) -> None:
+        _set_linkage(self._final_module, "linkonce_odr", "internal")
+        super()._optimize_final_module()
+
+
+def _set_linkage(module: Any, old: str, new: str) -> None:
+    for function in module.functions:
+        if not function.is_declaration and function.linkage.name == old:
+            function.linkage = new
+
+
+class _Compiler(compiler.Compiler):
+    def compile_extra(self, function: Loop) -> Any:
+        kind = _HelperLibrary if self.state.flags.no_cpython_wrapper else _LoopLibrary
+        self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
 _njit: Any = numba.njit
-_OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Compiler}
 type Loop = Callable[..., Any]
 
 #: A helper that only other compiled loops call. It cannot allocate, and so keeps no reference counts, over which

@@ -1,9 +1,11 @@
 """Vector registers for compiled loops.
 
-Numba vectorizes only innermost loops, and so sends every partial sum through memory. With `load` and `store`, a
-convolution or a matrix product keeps its sums in registers. LLVM maps the vectors to whatever the processor has.
+Numba vectorizes only innermost loops, and so sends every partial sum through memory. A `Vector` of float32 stays in
+registers, and has +, -, * and / with others and with numbers. LLVM maps it to whatever the processor has.
+Arrays here are contiguous, and their indices are flat and not checked.
 """
 
+import inspect
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,10 +16,11 @@ from numba import extending, types
 from numba.core import cgutils
 
 LANES = 16  # values in a vector: one register of AVX-512, two of AVX2 or four of NEON
+ALIGNMENT = 4 * LANES  # bytes
 
-_LLVM_VECTOR, _LLVM_SUMS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 Vector = Any
-_intrinsic: Callable[[Any], Any] = extending.intrinsic
+_FLOAT, _BYTE, _INT = ir.FloatType(), ir.IntType(8), ir.IntType(32)
+_FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 
 
 class _VectorType(types.Type):
@@ -30,123 +33,235 @@ _VECTOR, _SUMS = _VectorType("vector"), _VectorType("sums")
 @extending.register_model(_VectorType)
 class _Model(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _LLVM_VECTOR if kind == _VECTOR else _LLVM_SUMS)
+        super().__init__(manager, kind, _FLOATS if kind == _VECTOR else _INTS)
 
 
 def zeros(count: int, dtype: type = np.float32) -> np.ndarray:
     """An array that starts on a vector's boundary."""
-    values: np.ndarray = np.zeros(count + 4 * LANES, dtype)
-    start = -values.ctypes.data % (4 * LANES) // values.itemsize
+    values: np.ndarray = np.zeros(count + ALIGNMENT, dtype)
+    start = -values.ctypes.data % ALIGNMENT // values.itemsize
     return values[start : start + count]
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, at: int = 0, kind: Any = _LLVM_VECTOR) -> Any:
-    """From an array, which is the argument `at`, and the index after it."""
-    data = context.make_array(signature.args[at])(context, builder, arguments[at]).data
-    return builder.bitcast(builder.gep(data, [arguments[at + 1]]), kind.as_pointer())
+@extending.intrinsic(prefer_literal=True)
+def _local(_: Any, count: Any, dtype: Any) -> Any:
+    def build(context: Any, builder: Any, *_: Any) -> Any:
+        element, number = context.get_data_type(kind.dtype), lambda value: context.get_constant(types.intp, value)
+        data, size = cgutils.alloca_once(builder, element, count.literal_value), context.get_abi_sizeof(element)
+        data.align, array = ALIGNMENT, context.make_array(kind)(context, builder)
+        shape, strides = [number(count.literal_value)], [number(size)]
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=number(size), meminfo=None)
+        return array._getvalue()
+
+    kind = types.Array(dtype.dtype, 1, "C")
+    return (kind(count, dtype), build) if isinstance(count, types.IntegerLiteral) else None
 
 
-def _indices(values: Sequence[int]) -> Any:
-    return ir.VectorType(ir.IntType(32), len(values))(list(values))
+#: `local(count, dtype)`: an aligned array on the stack, until its function returns. The count is a constant.
+local: Callable[[int, Any], np.ndarray] = _local
 
 
-def _spread(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if kind == _VECTOR:
-        return value
-    first = builder.insert_element(
-        _LLVM_VECTOR(None), context.cast(builder, value, kind, types.float32), ir.IntType(32)(0)
-    )
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-
-
-@_intrinsic
-def load(_: Any, array: Any, start: Any) -> Any:
-    """LANES values of a contiguous float32 array, from a flat index that is not checked."""
-    return _VECTOR(array, types.intp), lambda *call: call[1].load(_address(*call), align=4)
-
-
-@_intrinsic
-def store(_: Any, array: Any, start: Any, values: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
-        return context.get_dummy_value()
-
-    return types.none(array, types.intp, _VECTOR), build
-
-
-@_intrinsic
-def no_sums(_: Any) -> Any:
-    """LANES 32-bit integers, all zero."""
-    return _SUMS(), lambda *_: _LLVM_SUMS(None)
-
-
-@_intrinsic
-def add_pairs(_: Any, sums: Any, inputs: Any, at: Any, weights: Any, start: Any) -> Any:
-    """Each sum gains the dot product of two int16 inputs with its own two int16 weights. x86 does that in one step."""
-
-    def build(*call: Any) -> Any:
-        builder, narrow, wide = call[1], *(ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
-        pair = builder.load(_address(*call, 1, ir.IntType(32)), align=2)
-        pairs = builder.shuffle_vector(
-            *[builder.insert_element(_LLVM_SUMS(None), pair, ir.IntType(32)(0))] * 2, _LLVM_SUMS(None)
-        )
-        factors = builder.bitcast(pairs, narrow), builder.load(_address(*call, 3, narrow), align=2)
-        products = builder.mul(*(builder.sext(factor, wide) for factor in factors))
-        halves = (builder.shuffle_vector(products, products, _indices(range(k, 2 * LANES, 2))) for k in (0, 1))
-        return builder.add(call[3][0], builder.add(*halves))
-
-    return _SUMS(_SUMS, inputs, types.intp, weights, types.intp), build
-
-
-@_intrinsic
-def as_floats(_: Any, sums: Any) -> Any:
-    return _VECTOR(_SUMS), lambda _, builder, __, arguments: builder.sitofp(arguments[0], _LLVM_VECTOR)
-
-
-@_intrinsic
-def trailing_zeros(_: Any, bits: Any) -> Any:
-    return bits(bits), lambda _, builder, __, arguments: builder.cttz(arguments[0], ir.IntType(1)(1))
-
-
-def _lowered(emit: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
-    """For two vectors, or a vector and a number."""
+def _lowered(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """`emit(builder, *arguments)` gets an array as a pointer, and a number as float32 or int64."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return emit(
-            builder, *(_spread(context, builder, *each) for each in zip(signature.args, arguments, strict=True))
-        )
+        def plain(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.Array):
+                return context.make_array(kind)(context, builder, value).data
+            number = types.float32 if isinstance(kind, types.Float) else types.int64
+            return value if isinstance(kind, _VectorType) else context.cast(builder, value, kind, number)
+
+        result = emit(builder, *map(plain, signature.args, arguments, strict=True))
+        return context.get_dummy_value() if signature.return_type == types.none else result
 
     return build
 
 
-def _function(emit: Callable[[Any, Any, Any], Any], result: Any = _VECTOR) -> Any:
-    return _intrinsic(lambda _, left, right: (result(left, right), _lowered(emit)))
+def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Turns a function that emits code into one that compiled loops call, without its first argument."""
+
+    def define(emit: Callable[..., Any]) -> Callable[..., Any]:
+        typer: Any = lambda *_: result  # noqa: E731
+        typer.pysig = inspect.Signature(list(inspect.signature(emit).parameters.values())[1:])
+        extending.type_callable(emit)(lambda _: typer)
+        extending.lower_builtin(emit, types.VarArg(types.Any))(_lowered(emit))
+        return emit
+
+    return define
 
 
 def _operator(symbol: Callable[..., Any], instruction: str) -> None:
-    extending.type_callable(symbol)(lambda _: lambda left, right: _VECTOR if right == _VECTOR else None)
-    build = _lowered(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
-    extending.lower_builtin(symbol, types.Any, _VectorType)(build)
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, instruction)(_spread(builder, left), _spread(builder, right), flags=["contract"])
+
+    extending.type_callable(symbol)(lambda _: lambda left, right: _VECTOR if _VECTOR in (left, right) else None)
+    for kinds in ((_VectorType, _VectorType), (types.Number, _VectorType), (_VectorType, types.Number)):
+        extending.lower_builtin(symbol, *kinds)(_lowered(emit))
 
 
-@extending.type_callable(abs)
-def _type_abs(_: Any) -> Any:
-    return lambda values: _VECTOR if values == _VECTOR else None
-
-
-@extending.lower_builtin(abs, _VectorType)
-def _abs(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-    signature = ir.FunctionType(_LLVM_VECTOR, [_LLVM_VECTOR])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.fabs.v{LANES}f32"), arguments)
-
-
-def _bits(builder: Any, left: Any, right: Any) -> Any:
-    return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", left, right), ir.IntType(LANES)), ir.IntType(64))
-
-
-maximum = _function(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-evens = _function(lambda builder, a, b: builder.shuffle_vector(a, b, _indices(range(0, 2 * LANES, 2))))
-at_least = _function(_bits, types.int64)  #: a bit for each lane, the first lowest
 _operator(operator.add, "fadd")
 _operator(operator.sub, "fsub")
 _operator(operator.mul, "fmul")
+_operator(operator.truediv, "fdiv")
+
+
+def _at(builder: Any, array: Any, index: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(array, [index]), kind.as_pointer())
+
+
+def _pick(builder: Any, lanes: Sequence[int], first: Any, second: Any = None) -> Any:
+    return builder.shuffle_vector(first, second or first, ir.VectorType(_INT, len(lanes))(list(lanes)))
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    return _pick(builder, [0] * LANES, builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT(0)))
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if value.type == _FLOATS:
+        return value
+    return _repeated(builder, value if value.type == _FLOAT else builder.sitofp(value, _FLOAT))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [each.type for each in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, arguments, fastmath=["fast"])
+
+
+@_operation(_VECTOR)
+def load(builder: Any, array: Any, start: Any) -> Any:
+    return builder.load(_at(builder, array, start, _FLOATS), align=4)
+
+
+@_operation(_VECTOR)
+def load_rows(builder: Any, array: Any, start: Any, stride: Any) -> Any:
+    """Half a vector from each of two rows."""
+    half = ir.VectorType(_FLOAT, LANES // 2)
+    rows = (builder.load(_at(builder, array, at, half), align=4) for at in (start, builder.add(start, stride)))
+    return _pick(builder, range(LANES), *rows)
+
+
+@_operation(_VECTOR)
+def load_bytes(builder: Any, array: Any, start: Any) -> Any:
+    return builder.uitofp(builder.load(_at(builder, array, start, ir.VectorType(_BYTE, LANES)), align=1), _FLOATS)
+
+
+@_operation(types.UniTuple(_VECTOR, 3))
+def load_channels(builder: Any, array: Any, start: Any) -> Any:
+    """Of pixels that have three bytes each."""
+    pixels = builder.load(_at(builder, array, start, ir.VectorType(_BYTE, 3 * LANES)), align=1)
+    channels = [_pick(builder, range(first, 3 * LANES, 3), pixels) for first in range(3)]
+    return cgutils.pack_array(builder, [builder.uitofp(each, _FLOATS) for each in channels])
+
+
+@_operation(types.UniTuple(_VECTOR, 4))
+def load_squares(builder: Any, array: Any, stride: Any, left: Any, top: Any) -> Any:
+    """Of an image in bytes or floats: the four pixels from each (left, top), row by row."""
+    element, rows = array.type.pointee, []
+    starts = builder.mul(builder.fptosi(top, _INTS), _repeated(builder, builder.trunc(stride, _INT)))
+    starts = builder.add(starts, builder.fptosi(left, _INTS))
+    indices = [builder.zext(builder.extract_element(starts, _INT(lane)), stride.type) for lane in range(LANES)]
+    pair = ir.IntType(16) if element == _BYTE else ir.DoubleType()  # one read gives both
+    for row in (array, builder.gep(array, [stride])):
+        pairs = ir.VectorType(pair, LANES)(None)
+        for lane, index in enumerate(indices):
+            pairs = builder.insert_element(pairs, builder.load(_at(builder, row, index, pair), align=1), _INT(lane))
+        both = builder.bitcast(pairs, ir.VectorType(element, 2 * LANES))
+        rows += [_pick(builder, range(first, 2 * LANES, 2), both) for first in (0, 1)]
+    return cgutils.pack_array(builder, [builder.uitofp(each, _FLOATS) if element == _BYTE else each for each in rows])
+
+
+@_operation(types.none)
+def store(builder: Any, array: Any, start: Any, values: Any) -> None:
+    """Into integers, values are cut towards zero. They must fit."""
+    kind = ir.VectorType(array.type.pointee, LANES)
+    values = _spread(builder, values) if kind == _FLOATS else builder.trunc(builder.fptosi(values, _INTS), kind)
+    builder.store(values, _at(builder, array, start, kind), align=1)
+
+
+@_operation(types.none)
+def prefetch(builder: Any, array: Any, index: Any) -> None:
+    """Starts to bring it into the cache. Any index is harmless."""
+    arguments = _at(builder, array, index, _BYTE), _INT(0), _INT(3), _INT(1)  # to read, for long, as data
+    signature = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+    builder.call(cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), arguments)
+
+
+@_operation(_VECTOR)
+def full(builder: Any, value: Any) -> Any:
+    return _spread(builder, value)
+
+
+@_operation(_VECTOR)
+def maximum(builder: Any, values: Any, others: Any) -> Any:
+    """The others, if the values are NaN."""
+    return builder.select(builder.fcmp_ordered(">", values, others := _spread(builder, others)), values, others)
+
+
+@_operation(_VECTOR)
+def minimum(builder: Any, values: Any, others: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", values, others := _spread(builder, others)), values, others)
+
+
+@_operation(_VECTOR)
+def absolute(builder: Any, values: Any) -> Any:
+    return _call(builder, "fabs", _FLOATS, values)
+
+
+@_operation(_VECTOR)
+def floor(builder: Any, values: Any) -> Any:
+    return _call(builder, "floor", _FLOATS, values)
+
+
+@_operation(_VECTOR)
+def sqrt(builder: Any, values: Any) -> Any:
+    return _call(builder, "sqrt", _FLOATS, values)
+
+
+@_operation(types.float32)
+def total(builder: Any, values: Any) -> Any:
+    return _call(builder, "vector.reduce.fadd", _FLOAT, _FLOAT(-0.0), values)
+
+
+@_operation(types.float32)
+def highest(builder: Any, values: Any) -> Any:
+    return _call(builder, "vector.reduce.fmax", _FLOAT, values)
+
+
+@_operation(_VECTOR)
+def evens(builder: Any, first: Any, second: Any) -> Any:
+    return _pick(builder, range(0, 2 * LANES, 2), first, second)
+
+
+@_operation(types.int64)
+def at_least(builder: Any, values: Any, bounds: Any) -> Any:
+    """A bit for each lane, the first lowest."""
+    lanes = builder.fcmp_ordered(">=", values, _spread(builder, bounds))
+    return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64))
+
+
+@_operation(types.int64)
+def trailing_zeros(builder: Any, bits: Any) -> Any:
+    return builder.cttz(bits, ir.IntType(1)(0))
+
+
+@_operation(_SUMS)
+def no_sums(builder: Any) -> Any:
+    """A 32-bit integer for each lane, all zero."""
+    return _INTS(None)
+
+
+@_operation(_SUMS)
+def add_pairs(builder: Any, sums: Any, inputs: Any, at: Any, weights: Any, start: Any) -> Any:
+    """Each sum gains the dot product of two int16 inputs with its own two int16 weights. x86 does that in one step."""
+    narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+    pairs = builder.bitcast(_repeated(builder, builder.load(_at(builder, inputs, at, _INT), align=2)), narrow)
+    own = builder.load(_at(builder, weights, start, narrow), align=2)
+    products = builder.mul(builder.sext(pairs, wide), builder.sext(own, wide))
+    return builder.add(sums, builder.add(*(_pick(builder, range(first, 2 * LANES, 2), products) for first in (0, 1))))
+
+
+@_operation(_VECTOR)
+def as_floats(builder: Any, sums: Any) -> Any:
+    return builder.sitofp(sums, _FLOATS)

@@ -31,11 +31,11 @@ class _Pyramid:
         shapes = [(len(kept), -(-octave.width // PITCH), octave.height, WIDTH) for octave in layout]
         starts = np.cumsum([0, *map(math.prod, shapes)])
         self.shapes = np.column_stack([starts[:-1], np.array(shapes)[:, 1:3], [octave.width for octave in layout]])
-        self.samples, self.strengths = simd.zeros(starts[-1]), np.zeros(layout[-1].end_cell, np.float32)
+        self.samples, self.strengths = simd.zeros(starts[-1] + 2 * WIDTH), np.zeros(layout[-1].end_cell, np.float32)
         self.cells = simd.zeros(len(self.strengths) * COLUMNS).reshape(-1, COLUMNS)
         self.sweeps: list[Sweep] = []
         source = np.empty((0, 0), np.float32)
-        for octave, shape, part in zip(layout, shapes, np.split(self.samples, starts[1:-1]), strict=True):
+        for octave, shape, part in zip(layout, shapes, np.split(self.samples, starts[1:])[:-1], strict=True):
             halved = np.zeros(((octave.height + 1) // 2, octave.width // 2 + WIDTH), np.float32)
             inputs = np.empty((0, 0), np.uint8), source, _BLURS[bool(self.sweeps)], octave.width, octave.cell
             cells = self.cells[octave.first_cell :], self.strengths[octave.first_cell :]

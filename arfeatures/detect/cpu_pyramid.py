@@ -12,7 +12,7 @@ from arfeatures import simd
 from arfeatures.detect.backend import LAYER, RESPONSE, X, Y
 from arfeatures.detect.layout import EDGE_LIMIT, FIRST_BLURS, LEVELS, MARGIN, MIN_RESPONSE, SCALES, STAGGER
 from arfeatures.native import helper, inlined, jit
-from arfeatures.simd import LANES, Vector, at_least, evens, load, maximum, store, trailing_zeros
+from arfeatures.simd import LANES, Vector, absolute, at_least, evens, load, maximum, store, trailing_zeros
 
 WIDTH, MAX_HEIGHT = 64, 192  # of a tile, in samples
 PITCH = WIDTH - 2  # from one tile to the next, since the outermost samples are only neighbours
@@ -156,7 +156,7 @@ def _keep(row: np.ndarray, left: int, y: int, sweep: Sweep) -> None:
 
 @inlined
 def _strength(tile: np.ndarray, at: int) -> Vector:
-    return abs(load(tile, at) - load(tile, at + WIDTH))
+    return absolute(load(tile, at) - load(tile, at + WIDTH))
 
 
 @inlined

@@ -7,10 +7,13 @@ import numpy as np
 
 from arfeatures.geometry.linalg import eigenvalues
 from arfeatures.native import helper
+from arfeatures.simd import LANES, load, store
+from arfeatures.bilinear import interpolated, split
 
 SIDE = 8  # pixels of the frame's level
 SPACING = SIDE // 2  # between patches, at least
 DRAWN = SIDE + 2  # with a border for derivatives
+AREA, DRAWN_SIZE = SIDE**2, DRAWN**2 + -(DRAWN**2) % LANES  # whole vectors
 MAX_TAPS = 6
 MAX_STRETCH = 0.6 * MAX_TAPS  # of blur along the taps, relative to a mipmap's own, that they give without gaps
 TEXEL_VARIANCE = 0.5  # squared pixels of blur in any sharp image, once interpolated
@@ -18,8 +21,7 @@ TEXEL_VARIANCE = 0.5  # squared pixels of blur in any sharp image, once interpol
 #: Where a picture's copy `start`s among the atlas's pixels, its size, its pixels per unit, and the pixel of (0, 0).
 MIPMAP = np.dtype([("start", int), ("width", int), ("height", int), ("scale", float, 2), ("centre", float, 2)])
 
-_GRID_Y, _GRID_X = (np.mgrid[:DRAWN, :DRAWN].reshape(2, -1) - (DRAWN - 1) / 2).astype(np.float32)
-_f = np.float32
+_GRID_Y, _GRID_X = np.array(np.divmod(np.arange(DRAWN_SIZE).clip(max=DRAWN**2 - 1), DRAWN), np.float32) - (DRAWN - 1) / 2
 
 
 class Atlas(NamedTuple):
@@ -70,30 +72,19 @@ def _texel(mipmap: np.void) -> float:
 
 
 @helper
-def draw(
-    pixels: np.ndarray, mipmap: np.void, brush: Brush, u: float, v: float, work: np.ndarray, corners: np.ndarray
-) -> None:
-    """Fill work[0] with the picture around (u, v)."""
-    drawn, across, down = work[0], work[1], work[2]
-    upper = pixels[mipmap["start"] :]
-    lower = upper[mipmap["width"] :]
+def draw(pixels: np.ndarray, mipmap: np.void, brush: Brush, u: float, v: float, drawn: np.ndarray) -> None:
+    """The picture around (u, v)."""
+    image, width, height = pixels[mipmap["start"] :], mipmap["width"], mipmap["height"]
     scale_u, scale_v = mipmap["scale"][0], mipmap["scale"][1]
-    a, b, c, d = _f(brush.ux * scale_u), _f(brush.uy * scale_u), _f(brush.vx * scale_v), _f(brush.vy * scale_v)
-    right, bottom = _f(mipmap["width"] - 1.001), _f(mipmap["height"] - 1.001)
-    width, share = np.int32(mipmap["width"]), _f(1 / brush.taps)
-    for k in range(len(corners)):
-        drawn[k] = 0
+    for k in range(0, DRAWN_SIZE, LANES):
+        store(drawn, k, 0.0)
     for tap in range(brush.taps):
         along = tap - (brush.taps - 1) / 2
-        x0 = _f((u + along * brush.tap_u) * scale_u + mipmap["centre"][0])
-        y0 = _f((v + along * brush.tap_v) * scale_v + mipmap["centre"][1])
-        for k in range(len(corners)):
-            near = _f(1) + _f(brush.depth_x) * _GRID_X[k] + _f(brush.depth_y) * _GRID_Y[k]
-            x = min(max(x0 + near * (a * _GRID_X[k] + b * _GRID_Y[k]), _f(0)), right)
-            y = min(max(y0 + near * (c * _GRID_X[k] + d * _GRID_Y[k]), _f(0)), bottom)
-            across[k], down[k], corners[k] = x - np.floor(x), y - np.floor(y), np.int32(y) * width + np.int32(x)
-        for k in range(len(corners)):
-            at, after = corners[k], corners[k] + np.uint32(1)
-            top = _f(upper[at]) + across[k] * (_f(upper[after]) - _f(upper[at]))
-            low = _f(lower[at]) + across[k] * (_f(lower[after]) - _f(lower[at]))
-            drawn[k] += share * (top + down[k] * (low - top))
+        x0 = (u + along * brush.tap_u) * scale_u + mipmap["centre"][0]
+        y0 = (v + along * brush.tap_v) * scale_v + mipmap["centre"][1]
+        for k in range(0, DRAWN_SIZE, LANES):
+            dx, dy = load(_GRID_X, k), load(_GRID_Y, k)
+            near = 1.0 + brush.depth_x * dx + brush.depth_y * dy
+            x = split(x0 + near * (brush.ux * scale_u * dx + brush.uy * scale_u * dy), width)
+            y = split(y0 + near * (brush.vx * scale_v * dx + brush.vy * scale_v * dy), height)
+            store(drawn, k, load(drawn, k) + 1 / brush.taps * interpolated(image, width, x[0], x[1], y[0], y[1]))

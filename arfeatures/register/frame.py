@@ -15,10 +15,14 @@ THUMBNAIL_TAPS = 4  # along each side of a pixel
 class Level(NamedTuple):
     """Its pixel p lies at the frame's pixel (left, top) + p * step."""
 
-    grey: np.ndarray
+    pixels: np.ndarray  # (height, width, channels): grey, or else BGR
     left: float
     top: float
     step: float
+
+    @property
+    def grey(self) -> np.ndarray:
+        return self.pixels.squeeze(2)
 
 
 class Remote(Protocol):
@@ -55,11 +59,18 @@ class FramePyramid:
                 if isinstance(source, np.ndarray)
                 else source.grey(*self._box)
             )
-            self._levels.append(Level(grey, 1.0 * left, 1.0 * top, 1.0))
+            self._levels.append(Level(grey[..., None], 1.0 * left, 1.0 * top, 1.0))
         while len(self._levels) <= index:
             finer = self._levels[-1]
-            self._levels.append(Level(cv2.pyrDown(finer.grey), finer.left, finer.top, 2 * finer.step))
+            self._levels.append(Level(cv2.pyrDown(finer.pixels)[..., None], finer.left, finer.top, 2 * finer.step))
         return self._levels[index]
+
+    def level_for_patches(self, index: int) -> Level:
+        """It may be the frame itself, in colour: patches read too little of it to be worth converting it all."""
+        source = self.source
+        if index or self._levels or not (isinstance(source, np.ndarray) and source.flags.carray):
+            return self.level(index)
+        return self.level(0) if source.shape[2:] == (4,) else Level(np.atleast_3d(source), 0.0, 0.0, 1.0)
 
     def thumbnail(self, side: int) -> np.ndarray:
         """Grey, with about so many pixels on its long side. Most of the frame is never read."""

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arfeatures.native import helper
-from arfeatures.register.drawing import DRAWN, SIDE, Atlas, brush_for, draw
+from arfeatures.native import helper, inlined
+from arfeatures.register.drawing import AREA, DRAWN, DRAWN_SIZE, SIDE, Atlas, brush_for, draw
 from arfeatures.register.frame import Level
-from arfeatures.register.zncc import WINDOW, search
+from arfeatures.register.window import WINDOW, read
+from arfeatures.register.zncc import REACH, search
+from arfeatures.simd import LANES, Vector, load, load_rows, local, store, total
 
 MAX_STEPS = 3
 SETTLED = 0.4  # pixels: a longer step is checked by drawing the patch again
@@ -21,14 +23,13 @@ HOPELESS_CORRELATION = 0.385  # below which no step is taken
 MIDDLE = (SIDE - 1) / 2
 
 #: The terms of a patch's regression: the drawn picture, its derivatives, and the frame.
-PICTURE, DX, DY, DXX, DXY, DYY, FRAME = np.arange(TERMS := 7)
-_f = np.float32
+PICTURE, DX, DY, DXX, DXY, DYY, FRAME = range(TERMS := 7)
+_WINDOW_AREA = WINDOW * WINDOW
 
 
 class Scratch(NamedTuple):
-    work: np.ndarray  # its first row is the drawn patch
-    corners: np.ndarray
-    terms: np.ndarray  # less their means
+    terms: np.ndarray  # (TERMS, AREA), less their means
+    means: np.ndarray
     gram: np.ndarray  # their covariances, less what the picture explains if there was a step
 
 
@@ -45,8 +46,7 @@ class Alignment(NamedTuple):
 
 
 def make_scratch() -> Scratch:
-    work = np.zeros((7, WINDOW * (WINDOW + 1)), _f)
-    return Scratch(work, np.empty(DRAWN**2, np.uint32), np.empty((TERMS, SIDE**2), _f), np.empty((TERMS, TERMS)))
+    return Scratch(np.empty((TERMS, AREA), np.float32), np.empty(TERMS), np.empty((TERMS, TERMS)))
 
 
 @helper
@@ -54,21 +54,25 @@ def align(
     level: Level, atlas: Atlas, point: np.void, blur: tuple[float, float, float], widely: bool, scratch: Scratch
 ) -> Alignment:
     """The point's patch must lie within the level. If `widely`, a search by ZNCC comes first."""
-    (height, width), gram, mipmaps = level.grey.shape, scratch.gram, atlas.mipmaps[point["face"]]
+    (height, width, _), gram, mipmaps = level.pixels.shape, scratch.gram, atlas.mipmaps[point["face"]]
+    drawn, window = local(DRAWN_SIZE, np.float32), local(_WINDOW_AREA, np.float32)
     brush = brush_for(point, level.step, blur, mipmaps)
     x, y = (point["x"] - level.left) / level.step, (point["y"] - level.top) / level.step
     left, top = int(x - MIDDLE + 0.5), int(y - MIDDLE + 0.5)
+    column, row = REACH - (x - MIDDLE > left), REACH - (y - MIDDLE > top)  # in the window, which is centred on it
+    read(level, left - column, top - row, 0 if widely else row, WINDOW if widely else row + SIDE, window)
     correlation = gain = moved = 0.0
     for step in range(MAX_STEPS):
         dx, dy = left + MIDDLE - x, top + MIDDLE - y
         u, v = point["u"] + brush.ux * dx + brush.uy * dy, point["v"] + brush.vx * dx + brush.vy * dy
-        draw(atlas.pixels, mipmaps[brush.mipmap], brush, u, v, scratch.work, scratch.corners)
+        draw(atlas.pixels, mipmaps[brush.mipmap], brush, u, v, drawn)
         if step == 0 and widely:
-            right, down = search(level.grey, left, top, scratch.work)
+            best = search(window, drawn, column, row)
+            right, down, column, row = best[0] - column, best[1] - row, best[0], best[1]
             left, top, x, y = left + right, top + down, x + right, y + down
             if not (0 <= left <= width - SIDE and 0 <= top <= height - SIDE):
                 break
-        _moments(level.grey, left, top, scratch.work[0], scratch.terms, gram)
+        _moments(window, row * WINDOW + column, drawn, scratch)
         gain = gram[PICTURE, FRAME] / (gram[PICTURE, PICTURE] + 1e-6)
         correlation = gram[PICTURE, FRAME] / math.sqrt(gram[PICTURE, PICTURE] * gram[FRAME, FRAME] + 1e-6)
         if correlation < HOPELESS_CORRELATION:
@@ -92,38 +96,47 @@ def _shift(gram: np.ndarray, gain: float) -> tuple[float, float]:
     return scale * (xy * gram[DY, FRAME] - yy * gram[DX, FRAME]), scale * (xy * gram[DX, FRAME] - xx * gram[DY, FRAME])
 
 
+@inlined
+def _three(drawn: np.ndarray, row: int) -> tuple[Vector, Vector, Vector]:
+    """Two rows of the patch: shifted to the left, as they are, and to the right."""
+    at = row * DRAWN
+    return load_rows(drawn, at, DRAWN), load_rows(drawn, at + 1, DRAWN), load_rows(drawn, at + 2, DRAWN)
+
+
 @helper
-def _moments(frame: np.ndarray, left: int, top: int, drawn: np.ndarray, terms: np.ndarray, gram: np.ndarray) -> None:
-    """Fill `gram` with the covariances among the terms."""
-    for row in range(SIDE):
-        up = drawn[row * DRAWN :]
-        line = drawn[(row + 1) * DRAWN :]
-        down = drawn[(row + 2) * DRAWN :]
-        seen = frame[top + row][left:]
-        for x in range(SIDE):
-            k = row * SIDE + x
-            terms[PICTURE, k], terms[FRAME, k] = line[x + 1], seen[x]
-            terms[DX, k], terms[DY, k] = _f(0.5) * (line[x + 2] - line[x]), _f(0.5) * (down[x + 1] - up[x + 1])
-            terms[DXX, k] = _f(0.5) * (line[x + 2] + line[x]) - line[x + 1]
-            terms[DXY, k] = _f(0.25) * (up[x] + down[x + 2] - up[x + 2] - down[x])
-            terms[DYY, k] = _f(0.5) * (down[x + 1] + up[x + 1]) - line[x + 1]
+def _moments(window: np.ndarray, corner: int, drawn: np.ndarray, scratch: Scratch) -> None:
+    terms = scratch.terms
+    for row in range(0, SIDE, 2):
+        up, line, down, at = _three(drawn, row), _three(drawn, row + 1), _three(drawn, row + 2), row * SIDE
+        store(terms, PICTURE * AREA + at, line[1])
+        store(terms, DX * AREA + at, 0.5 * (line[2] - line[0]))
+        store(terms, DY * AREA + at, 0.5 * (down[1] - up[1]))
+        store(terms, DXX * AREA + at, 0.5 * (line[2] + line[0]) - line[1])
+        store(terms, DXY * AREA + at, 0.25 * (up[0] + down[2] - up[2] - down[0]))
+        store(terms, DYY * AREA + at, 0.5 * (down[1] + up[1]) - line[1])
+        store(terms, FRAME * AREA + at, load_rows(window, corner + row * WINDOW, WINDOW))
     for i in range(TERMS):
-        total = _f(0)
-        for k in range(terms.shape[1]):
-            total += terms[i, k]
-        for k in range(terms.shape[1]):
-            terms[i, k] -= total / _f(SIDE * SIDE)
+        a, b, c, d = _whole(terms, i)
+        scratch.means[i] = mean = total(a + b + c + d) / AREA
+        own = a - mean, b - mean, c - mean, d - mean
+        for n in range(len(own)):
+            store(terms, i * AREA + n * LANES, own[n])
         for j in range(i + 1):
-            total = _f(0)
-            for k in range(terms.shape[1]):
-                total += terms[i, k] * terms[j, k]
-            gram[i, j] = gram[j, i] = total
+            a, b, c, d = _whole(terms, j)
+            scratch.gram[i, j] = scratch.gram[j, i] = total(a * own[0] + b * own[1] + (c * own[2] + d * own[3]))
 
 
-@helper
+@inlined
+def _whole(terms: np.ndarray, term: int) -> tuple[Vector, Vector, Vector, Vector]:
+    at = term * AREA
+    return load(terms, at), load(terms, at + LANES), load(terms, at + 2 * LANES), load(terms, at + 3 * LANES)
+
+
+@inlined
 def eliminate(gram: np.ndarray, pivot: int) -> None:
     """Take from the later terms whatever this one explains."""
-    energy = max(gram[pivot, pivot], 0.0) + 0.1  # along a straight edge, only rounding is left of it
+    scale = 1 / (max(gram[pivot, pivot], 0.0) + 0.1)  # along a straight edge, only rounding is left of it
     for i in range(pivot + 1, TERMS):
+        factor = scale * gram[i, pivot]
         for j in range(pivot + 1, TERMS):
-            gram[i, j] -= gram[i, pivot] * gram[pivot, j] / energy
+            gram[i, j] -= factor * gram[pivot, j]

@@ -22,6 +22,7 @@ from arfeatures.register.lucas_kanade import (
     make_scratch,
 )
 from arfeatures.register.solver import OBSERVATION
+from arfeatures.register.window import WINDOW, request
 
 SEARCH_ABOVE = 0.5  # pixels of standard error; below it Lucas-Kanade alone finds the patch
 MIN_CORRELATION = 0.55
@@ -81,15 +82,9 @@ def _measure(
     matches: np.ndarray,
 ) -> None:
     for i in range(len(points)):
-        point = points[i]
-        found = align(
-            level,
-            atlas,
-            point,
-            _blur_at(point, blur, smear, level.step),
-            point["error"] > SEARCH_ABOVE * level.step,
-            scratch,
-        )
+        point, widely = points[i], points[i]["error"] > SEARCH_ABOVE * level.step
+        request(level, points[min(i + 1, len(points) - 1)], WINDOW if widely else SIDE + 2)
+        found = align(level, atlas, point, _blur_at(point, blur, smear, level.step), widely, scratch)
         if found.settled and found.correlation >= MIN_CORRELATION:
             observations[i]["dx"] = level.left + found.x * level.step - point["x"]
             observations[i]["dy"] = level.top + found.y * level.step - point["y"]

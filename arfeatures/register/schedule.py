@@ -153,7 +153,7 @@ def _descend(estimate: Estimate, result: _Round, frame: FramePyramid, effort: Ef
 
 
 def _round(estimate: Estimate, frame: FramePyramid, index: int, finest: bool, effort: Effort) -> _Round:
-    template, model, level = estimate.template, estimate.model, frame.level(index)
+    template, model, level = estimate.template, estimate.model, frame.level_for_patches(index)
     anchors, count = template.anchors(estimate.seen.scale / level.step), _patch_count(estimate, finest, effort)
     # If too few patches are within reach, the guess is taken to be better than it claims.
     for optimism in (1, 3, 9, 27):

@@ -44,7 +44,7 @@ def _select(
     points: np.ndarray,
     jacobians: np.ndarray,
 ) -> tuple[int, int]:
-    taken = np.empty((level.grey.shape[0] // SPACING + 1, level.grey.shape[1] // SPACING + 1), np.uint8)
+    taken = np.empty((level.pixels.shape[0] // SPACING + 1, level.pixels.shape[1] // SPACING + 1), np.uint8)
     taken[:] = 0
     chosen = unreached = 0
     for anchor in range(len(anchors)):
@@ -84,7 +84,7 @@ def _cell(level: Level, point: np.void) -> tuple[int, int]:
 @helper
 def within(level: Level, point: np.void, margin: float) -> bool:
     x, y = (point["x"] - level.left) / level.step, (point["y"] - level.top) / level.step
-    return margin <= x < level.grey.shape[1] - margin - 1 and margin <= y < level.grey.shape[0] - margin - 1
+    return margin <= x < level.pixels.shape[1] - margin - 1 and margin <= y < level.pixels.shape[0] - margin - 1
 
 
 @helper

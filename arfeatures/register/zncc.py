@@ -1,63 +1,88 @@
 """Finds a drawn patch to the nearest pixel, by zero-mean normalized cross-correlation (ZNCC)."""
 
-import math
-
 import numpy as np
 
-from arfeatures.native import helper
-from arfeatures.register.drawing import DRAWN, SIDE
+from arfeatures.native import helper, inlined
+from arfeatures.register.drawing import AREA, DRAWN, SIDE
+from arfeatures.register.window import WINDOW
+from arfeatures.simd import (
+    LANES,
+    Vector,
+    at_least,
+    full,
+    highest,
+    load,
+    load_rows,
+    local,
+    maximum,
+    sqrt,
+    store,
+    total,
+    trailing_zeros,
+)
 
-REACH = 4  # pixels searched each way
-WINDOW = SIDE + 2 * REACH
+REACH = 4  # pixels each way; there are twice as many offsets a side, and a vector holds two rows of them
 DISTANCE_PENALTY = 0.001  # of correlation per squared pixel: along an edge, the nearest place wins
 
-_OFFSETS = (2 * REACH + 1) * WINDOW
-_AWAY = (((np.mgrid[: 2 * REACH + 1, :WINDOW] - REACH) ** 2).sum(0) * DISTANCE_PENALTY).astype(np.float32)
-_AWAY[:, 2 * REACH + 1 :] = 9  # these offsets wrap around the window
-_AWAY = _AWAY.ravel()
-_f = np.float32
+_DOWN, _RIGHT = np.mgrid[: 2 * REACH, : 2 * REACH].reshape(2, -1).astype(np.float32)
+_WINDOW_AREA = WINDOW * WINDOW
 
 
 @helper
-def search(frame: np.ndarray, left: int, top: int, work: np.ndarray) -> tuple[int, int]:
-    """The whole-pixel offset at which work[0] correlates best. Rows are laid end to end, so that loops are long."""
-    drawn = work[0]
-    window = work[1]
-    products = work[2]
-    sums = work[3]
-    squares = work[4]
-    column_sums = work[5]
-    column_squares = work[6]
-    height, width = frame.shape
-    middle, mean, energy = _f(frame[top + SIDE // 2, left + SIDE // 2]), _f(0), _f(1e-3)
-    for row in range(WINDOW):
-        line = frame[min(max(top - REACH + row, 0), height - 1)]
-        for column in range(WINDOW):
-            window[row * WINDOW + column] = _f(line[np.uint32(min(max(left - REACH + column, 0), width - 1))]) - middle
-    for k in range(SIDE * SIDE):
-        mean += drawn[(k // SIDE + 1) * DRAWN + k % SIDE + 1] / _f(SIDE * SIDE)
-    for k in range(_OFFSETS + WINDOW):
-        products[k] = column_sums[k] = column_squares[k] = 0
+def search(window: np.ndarray, drawn: np.ndarray, left: float, top: float) -> tuple[int, int]:
+    """The corner in the window at which the patch correlates best, given where it is expected."""
+    taps, sums, squares = local(AREA, np.float32), local(_WINDOW_AREA, np.float32), local(_WINDOW_AREA, np.float32)
+    energy = _centre(drawn, taps)
+    _sum_columns(window, sums, squares)
+    a = b = c = d = full(0.0)
     for row in range(SIDE):
-        shifted, taps = window[row * WINDOW :], drawn[(row + 1) * DRAWN + 1 :]
         for column in range(SIDE):
-            energy += (taps[column] - mean) * (taps[column] - mean)
-        for k in range(_OFFSETS):
-            total = products[k]
-            for column in range(SIDE):
-                total += (taps[column] - mean) * shifted[k + column]
-            products[k] = total
-        for k in range(_OFFSETS):
-            column_sums[k], column_squares[k] = column_sums[k] + shifted[k], column_squares[k] + shifted[k] * shifted[k]
-    for k in range(_OFFSETS):
-        total = square = _f(0)
-        for column in range(SIDE):
-            total, square = total + column_sums[k + column], square + column_squares[k + column]
-        squares[k] = max(square - total * total / _f(SIDE * SIDE), _f(1))
-    for k in range(_OFFSETS):
-        sums[k] = products[k] / math.sqrt(energy * squares[k]) - _AWAY[k]
-    best = 0
-    for k in range(_OFFSETS):
-        if sums[k] > sums[best]:
-            best = k
-    return best % WINDOW - REACH, best // WINDOW - REACH
+            tap, at = taps[row * SIDE + column], row * WINDOW + column
+            a, b = a + tap * load_rows(window, at, WINDOW), b + tap * load_rows(window, at + 2 * WINDOW, WINDOW)
+            c = c + tap * load_rows(window, at + 4 * WINDOW, WINDOW)
+            d = d + tap * load_rows(window, at + 6 * WINDOW, WINDOW)
+    scores, best, bits = taps, full(-9.0), 0
+    for n in range(AREA // LANES):
+        right, down = load(_RIGHT, n * LANES) - left, load(_DOWN, n * LANES) - top
+        correlation = (a, b, c, d)[n] / sqrt(energy * _energies(sums, squares, 2 * n * WINDOW))
+        store(scores, n * LANES, correlation - DISTANCE_PENALTY * (right * right + down * down))
+        best = maximum(load(scores, n * LANES), best)
+    for at in range(0, AREA, LANES):
+        bits |= at_least(load(scores, at), highest(best)) << at
+    return trailing_zeros(bits) % SIDE, trailing_zeros(bits) // SIDE % SIDE
+
+
+@inlined
+def _centre(drawn: np.ndarray, taps: np.ndarray) -> float:
+    """The patch less its mean, and the energy of that."""
+    values = squares = full(0.0)
+    for row in range(0, SIDE, 2):
+        values = values + load_rows(drawn, (row + 1) * DRAWN + 1, DRAWN)
+    for row in range(0, SIDE, 2):
+        centred = load_rows(drawn, (row + 1) * DRAWN + 1, DRAWN) - total(values) / AREA
+        store(taps, row * SIDE, centred)
+        squares = squares + centred * centred
+    return total(squares) + 1e-3
+
+
+@inlined
+def _sum_columns(window: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
+    """Over a patch's height, from each row on. They are whole numbers, and so exact."""
+    values, powers, middle = full(0.0), full(0.0), window[(WINDOW + 1) * WINDOW // 2]
+    for row in range(SIDE + 2 * REACH - 1):
+        new = load(window, row * WINDOW) - middle
+        values, powers = values + new, powers + new * new
+        if row >= SIDE - 1:
+            at = (row - SIDE + 1) * WINDOW
+            store(sums, at, values)
+            store(squares, at, powers)
+            old = load(window, at) - middle
+            values, powers = values - old, powers - old * old
+
+
+@inlined
+def _energies(sums: np.ndarray, squares: np.ndarray, start: int) -> Vector:
+    values = powers = full(0.0)
+    for at in range(start, start + SIDE):
+        values, powers = values + load_rows(sums, at, WINDOW), powers + load_rows(squares, at, WINDOW)
+    return maximum(powers - values * values * (1 / AREA), 1.0)

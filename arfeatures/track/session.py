@@ -23,7 +23,6 @@ FIRST_SEARCH = 0.01  # seconds that the first one is expected to take
 LOST_MEMORY = 0.5  # seconds during which a lost target is sought where it was
 MAX_SLIP = 2.0  # target units between a lost target and one found in the same frame that takes its id
 PATCH_BUDGET = 400  # fine patches in a frame, which the followed targets share
-MAX_BOXES = 3  # followed targets; with more, one pyramid is cheaper than a box for each
 SUDDEN_DROP = 0.6  # of a target's agreement, left from one frame to the next
 
 type Held = list[tuple[Follower | None, Candidate]]  # with their followers, if they have any yet
@@ -92,8 +91,6 @@ class Session:
         self, before: list[Follower], recognizer: Recognizer, frame: FramePyramid, camera: Camera, time: float
     ) -> Held:
         """Register the followed targets, those lost lately, and those that a background search has found."""
-        if len(before) > MAX_BOXES:
-            frame.level(0)
         held: Held = []
         for follower in [*before, *self._lost, *_still_wanted(self._collect(), recognizer)]:
             followed = follower in before

@@ -14,7 +14,7 @@ import numpy as np
 
 from arfeatures.native import helper, jit
 from arfeatures.register.blur import on_level
-from arfeatures.register.drawing import DRAWN, SIDE, Atlas
+from arfeatures.register.drawing import SIDE, Atlas
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.frame import FramePyramid, Level
 from arfeatures.register.levels import coarsest_level, sharpest_level
@@ -178,14 +178,13 @@ def _compare(
         if wanted[i] and fit_patch(model, level, point, jacobian):
             found, residual = align(level, atlas, point, blur, widely, scratch), residuals[i]
             x, y = level.left + found.x * level.step, level.top + found.y * level.step
-            if not (0 <= found.left <= level.grey.shape[1] - SIDE and 0 <= found.top <= level.grey.shape[0] - SIDE):
+            if not (0 <= found.left <= level.pixels.shape[1] - SIDE and 0 <= found.top <= level.pixels.shape[0] - SIDE):
                 continue
             residual["seen"], residual["slipped"] = (
                 1,
                 math.log1p(math.hypot(x - point["x"], y - point["y"]) / level.step),
             )
-            residual["picture_mean"] = scratch.work[0, DRAWN + 1] - scratch.terms[PICTURE, 0]
-            residual["frame_mean"] = level.grey[found.top, found.left] - scratch.terms[FRAME, 0]
+            residual["picture_mean"], residual["frame_mean"] = scratch.means[PICTURE], scratch.means[FRAME]
             _moments(scratch.terms, residual)
 
 
@@ -249,7 +248,8 @@ def _outline(model: Model, level: Level, points: np.ndarray, sizes: np.ndarray, 
                     math.hypot(dx, dy) + 1e-9,
                 )
                 for k in range(4):
-                    greys[k] = level.grey[int(y + 3 * (k - 1.5) * dy / length), int(x + 3 * (k - 1.5) * dx / length)]
+                    inwards = 3 * (k - 1.5) / length
+                    greys[k] = level.pixels[int(y + inwards * dy), int(x + inwards * dx), 0]
                 result[i, 1] += abs(greys[2] - greys[1])
                 result[i, 2] += (abs(greys[3] - greys[2]) + abs(greys[1] - greys[0])) / 2
                 count += 1
