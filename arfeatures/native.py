@@ -65,6 +65,8 @@ type Loop = Callable[..., Any]
 #: A helper that only other compiled loops call. It cannot allocate, and so keeps no reference counts, over which
 #: threads would contend. Leaving out its Python wrapper shortens the first start.
 helper: Callable[[Loop], Loop] = _njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+#: One that can.
+allocating: Callable[[Loop], Loop] = _njit(no_cpython_wrapper=True, **_OPTIONS)
 #: A helper for inner loops, which becomes part of its caller.
 inlined: Callable[[Loop], Loop] = _njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)
 

@@ -8,7 +8,7 @@ Arrays here are contiguous, and their indices are flat and not checked.
 import inspect
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -58,7 +58,7 @@ def _local(_: Any, count: Any, dtype: Any) -> Any:
 
 
 #: `local(count, dtype)`: an aligned array on the stack, until its function returns. The count is a constant.
-local: Callable[[int, Any], np.ndarray] = _local
+local: Callable[[int, Any], np.ndarray] = cast(Any, _local)
 
 
 def _lowered(emit: Callable[..., Any]) -> Callable[..., Any]:

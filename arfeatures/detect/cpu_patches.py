@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from arfeatures.bilinear import interpolated, split
 from arfeatures.detect.cpu_pyramid import PITCH, WIDTH
 from arfeatures.detect.layout import PATCH_SAMPLES, RING_RADII, SPOKES
-from arfeatures.bilinear import interpolated, split
 from arfeatures.native import inlined, jit
 from arfeatures.simd import LANES, Vector, absolute, floor, full, load, store
 

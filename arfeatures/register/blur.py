@@ -3,7 +3,7 @@
 import numpy as np
 
 from arfeatures.geometry.linalg import eigenvalues, gauss_jordan
-from arfeatures.native import helper, jit
+from arfeatures.native import allocating, helper
 from arfeatures.register.drawing import TEXEL_VARIANCE
 from arfeatures.register.patches import Blur
 
@@ -12,8 +12,9 @@ MIN_BLUR, MAX_BLUR = 0.3, 16.0  # squared pixels of the level that measures it
 SHARP_PULL = 0.5  # the weight, about that of as many patches, of the belief that a frame is sharp
 
 
-def on_level(blur: Blur, level: int) -> Blur:
-    shrink = 0.25**level
+@helper
+def on_level(blur: Blur, step: float) -> Blur:
+    shrink = 1 / (step * step)
     return (
         TEXEL_VARIANCE + (blur[0] - TEXEL_VARIANCE) * shrink,
         blur[1] * shrink,
@@ -21,7 +22,7 @@ def on_level(blur: Blur, level: int) -> Blur:
     )
 
 
-@jit
+@allocating
 def measured_blur(observations: np.ndarray, matches: np.ndarray, assumed: Blur, step: float) -> Blur:
     """In the frame's pixels. `assumed` is what the patches were drawn with, in their level's."""
     system = np.empty((3, 4))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arfeatures.bilinear import interpolated, split
 from arfeatures.geometry.linalg import eigenvalues
 from arfeatures.native import helper
 from arfeatures.simd import LANES, load, store
-from arfeatures.bilinear import interpolated, split
 
 SIDE = 8  # pixels of the frame's level
 SPACING = SIDE // 2  # between patches, at least
@@ -21,7 +21,9 @@ TEXEL_VARIANCE = 0.5  # squared pixels of blur in any sharp image, once interpol
 #: Where a picture's copy `start`s among the atlas's pixels, its size, its pixels per unit, and the pixel of (0, 0).
 MIPMAP = np.dtype([("start", int), ("width", int), ("height", int), ("scale", float, 2), ("centre", float, 2)])
 
-_GRID_Y, _GRID_X = np.array(np.divmod(np.arange(DRAWN_SIZE).clip(max=DRAWN**2 - 1), DRAWN), np.float32) - (DRAWN - 1) / 2
+_GRID_Y, _GRID_X = (
+    np.array(np.divmod(np.arange(DRAWN_SIZE).clip(max=DRAWN**2 - 1), DRAWN), np.float32) - (DRAWN - 1) / 2
+)
 
 
 class Atlas(NamedTuple):

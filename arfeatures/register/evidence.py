@@ -4,22 +4,23 @@ import math
 
 import numpy as np
 
-from arfeatures.native import jit
+from arfeatures.native import helper, jit
 from arfeatures.register.drawing import SIDE
 from arfeatures.register.patches import MIN_CORRELATION
-from arfeatures.register.solver import squared_length
+from arfeatures.simd import local
 
+MAX_PATCHES = 100  # in a round
 NEIGHBOURHOOD = 0.06  # of the area measured
 DISTRUSTED, TRUSTED = 0.4, 0.75  # a neighbourhood's likeness, relative to the best one's
 CHANCE_SHARPNESS = 0.25  # what edges and gradients of another picture reach
 SURE_SHARPNESS = 1.5  # a patch this sharp counts as one piece of evidence
 
 
-@jit
+@helper
 def assign_trust(points: np.ndarray, observations: np.ndarray, matches: np.ndarray, area: float, step: float) -> None:
     """Trust a patch as far as it and its neighbours match: a good one among failures is a lucky hit on the cover."""
-    work = np.empty((4, len(points)), np.float32)
-    x, y, likeness, around = work[0], work[1], work[2], work[3]
+    x, y = local(MAX_PATCHES, np.float32), local(MAX_PATCHES, np.float32)
+    likeness, around = local(MAX_PATCHES, np.float32), local(MAX_PATCHES, np.float32)
     for i in range(len(points)):
         x[i], y[i] = points[i]["x"], points[i]["y"]
         likeness[i] = (max(0.0, matches[i]["correlation"] - MIN_CORRELATION) / (1 - MIN_CORRELATION)) ** 2
@@ -35,11 +36,10 @@ def assign_trust(points: np.ndarray, observations: np.ndarray, matches: np.ndarr
         observations[i]["trust"] = min(max((around[i] / best - DISTRUSTED) / (TRUSTED - DISTRUSTED), 0.0), 1.0)
 
 
-@jit
+@helper
 def weigh(points: np.ndarray, observations: np.ndarray, matches: np.ndarray, step: float) -> tuple[float, float]:
     """How many patches agree, and their evidence: about the number of separate ones that pin down both directions."""
-    work = np.empty((3, len(points)), np.float32)
-    x, y, agrees = work[0], work[1], work[2]
+    x, y, agrees = local(MAX_PATCHES, np.float32), local(MAX_PATCHES, np.float32), local(MAX_PATCHES, np.float32)
     for i in range(len(points)):
         x[i], y[i], agrees[i] = (
             points[i]["x"] / (SIDE * step),
@@ -68,10 +68,16 @@ def residuals(observations: np.ndarray, jacobians: np.ndarray, step: np.ndarray)
         seen, dx, dy = observations[i], 0.0, 0.0
         for k in range(len(step)):
             dx, dy = dx + jacobians[i, 0, k] * step[k], dy + jacobians[i, 1, k] * step[k]
-        moved, agreeing = moved + seen["support"] * squared_length(seen, dx, dy), agreeing + seen["support"]
-        misfit = min(squared_length(seen, seen["dx"] - dx, seen["dy"] - dy), 1.0)
+        moved, agreeing = moved + seen["support"] * _squared_length(seen, dx, dy), agreeing + seen["support"]
+        misfit = min(_squared_length(seen, seen["dx"] - dx, seen["dy"] - dy), 1.0)
         missed, weights = (
             missed + seen["trust"] * (seen["precision"] * misfit - 2),
             weights + seen["trust"] * seen["precision"],
         )
     return math.sqrt(moved / agreeing), math.sqrt(max(missed, 0.0) / weights)
+
+
+@helper
+def _squared_length(seen: np.void, dx: float, dy: float) -> float:
+    """Of an offset in pixels, in an observation's tolerances."""
+    return seen["xx"] * dx * dx + 2 * seen["xy"] * dx * dy + seen["yy"] * dy * dy

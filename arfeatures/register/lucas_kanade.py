@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arfeatures.native import helper, inlined
+from arfeatures.native import allocating, helper, inlined
 from arfeatures.register.drawing import AREA, DRAWN, DRAWN_SIZE, SIDE, Atlas, brush_for, draw
 from arfeatures.register.frame import Level
 from arfeatures.register.window import WINDOW, read
@@ -45,6 +45,7 @@ class Alignment(NamedTuple):
     settled: bool
 
 
+@allocating
 def make_scratch() -> Scratch:
     return Scratch(np.empty((TERMS, AREA), np.float32), np.empty(TERMS), np.empty((TERMS, TERMS)))
 

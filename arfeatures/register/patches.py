@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arfeatures.geometry.linalg import eigenvalues
-from arfeatures.native import helper, jit
+from arfeatures.native import helper
 from arfeatures.register.drawing import SIDE, Atlas
 from arfeatures.register.frame import Level
 from arfeatures.register.lucas_kanade import (
@@ -19,7 +19,6 @@ from arfeatures.register.lucas_kanade import (
     Scratch,
     align,
     eliminate,
-    make_scratch,
 )
 from arfeatures.register.solver import OBSERVATION
 from arfeatures.register.window import WINDOW, request
@@ -35,6 +34,7 @@ ROUNDING = 1 / 12  # squared grey levels of noise in any pixel
 #: A patch's `correlation` is 0 if it failed. Its `sharpness` is how much its residual would grow if it slipped a pixel
 #: along its weakest direction. `blur` is the normal equations of the blur that its drawing lacked.
 MATCH = np.dtype([("correlation", float), ("sharpness", float), ("blur", float, (3, 4))])
+_FAILED_OBSERVATION, _FAILED_MATCH = np.zeros(1, OBSERVATION), np.zeros(1, MATCH)
 
 type Blur = tuple[float, float, float]  # a covariance: xx, xy and yy, in squared pixels
 
@@ -63,28 +63,15 @@ class Patches(NamedTuple):
     matches: np.ndarray
 
 
-def measure(level: Level, atlas: Atlas, points: np.ndarray, blur: Blur, smear: Smear) -> Patches:
-    """`blur` is in the level's pixels, and the observations in the frame's."""
-    patches = Patches(points, np.zeros(len(points), OBSERVATION), np.zeros(len(points), MATCH))
-    _measure(level, atlas, blur, smear, make_scratch(), *patches)
-    return patches
-
-
-@jit
-def _measure(
-    level: Level,
-    atlas: Atlas,
-    blur: Blur,
-    smear: Smear,
-    scratch: Scratch,
-    points: np.ndarray,
-    observations: np.ndarray,
-    matches: np.ndarray,
-) -> None:
+@helper
+def measure(level: Level, atlas: Atlas, blur: Blur, smear: Smear, scratch: Scratch, patches: Patches) -> None:
+    """Fill in the observations and the matches. `blur` is in the level's pixels, and they are in the frame's."""
+    points, observations, matches = patches
     for i in range(len(points)):
         point, widely = points[i], points[i]["error"] > SEARCH_ABOVE * level.step
         request(level, points[min(i + 1, len(points) - 1)], WINDOW if widely else SIDE + 2)
         found = align(level, atlas, point, _blur_at(point, blur, smear, level.step), widely, scratch)
+        observations[i], matches[i] = _FAILED_OBSERVATION[0], _FAILED_MATCH[0]
         if found.settled and found.correlation >= MIN_CORRELATION:
             observations[i]["dx"] = level.left + found.x * level.step - point["x"]
             observations[i]["dy"] = level.top + found.y * level.step - point["y"]

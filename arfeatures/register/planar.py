@@ -113,11 +113,8 @@ def _fit(
             motion(homography, moved, columns[column])
             for k in range(MOTIONS):
                 columns[column, k] = (columns[column, k] - residual[k]) / EPSILON if column < RIGID else -residual[k]
-        for k in range(system.size):
-            system[k // (RIGID + 1), k % (RIGID + 1)] = _product(
-                columns[k // (RIGID + 1)], information, columns[k % (RIGID + 1)]
-            )
-        misfit, turn = _product(residual, information, residual), _steady(pose, expected, steadiness, system)
+        misfit = _normal_equations(columns, information, step, system)
+        turn = _steady(pose, expected, steadiness, system)
         for k in range(known.size):
             known[k // RIGID, k % RIGID] = system[k // RIGID, k % RIGID]
         gauss_jordan(system)
@@ -130,11 +127,21 @@ def _fit(
 
 
 @helper
-def _product(left: np.ndarray, matrix: np.ndarray, right: np.ndarray) -> float:
+def _normal_equations(columns: np.ndarray, information: np.ndarray, weighted: np.ndarray, system: np.ndarray) -> float:
+    """The last of the columns is the residual, whose squared length it gives."""
     total = 0.0
-    for i in range(len(left)):
-        for j in range(len(right)):
-            total += left[i] * matrix[i, j] * right[j]
+    for column in range(RIGID + 1):
+        for i in range(MOTIONS):
+            total = 0.0
+            for j in range(MOTIONS):
+                total += information[i, j] * columns[column, j]
+            weighted[i] = total
+        for row in range(RIGID + 1):
+            total = 0.0
+            for i in range(MOTIONS):
+                total += columns[row, i] * weighted[i]
+            if row < RIGID:
+                system[row, column] = total
     return total
 
 

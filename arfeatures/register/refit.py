@@ -14,7 +14,7 @@ from arfeatures.register.model import MOTIONS, Model
 from arfeatures.register.patches import Patches
 from arfeatures.register.priors import Belief, coordinates, prior
 from arfeatures.register.projection import project
-from arfeatures.register.solver import NOISE_TAIL, accumulate, squared_length
+from arfeatures.register.solver import NOISE_TAIL, accumulate, whiten
 
 MAX_ITERATIONS = 8
 
@@ -74,17 +74,17 @@ def recalibrated(estimate: Estimate, lens: Lens) -> Estimate:
 @jit
 def normal_equations(observations: np.ndarray, jacobians: np.ndarray, system: np.ndarray) -> float:
     """Gives the cost. The loss widens with the typical residual, so that a poor start still moves."""
+    rows, weights = np.empty((len(system) + 1, 2 * len(observations))), np.empty(2 * len(observations))
+    whiten(observations, jacobians, rows)
     deviations, logarithms, total, cost = np.empty(len(observations)), 0.0, 1e-9, 0.0
     for i in range(len(observations)):
         seen = observations[i]
-        deviations[i] = squared_length(seen, seen["dx"], seen["dy"]) * seen["precision"]
+        deviations[i] = (rows[-1, 2 * i] ** 2 + rows[-1, 2 * i + 1] ** 2) * seen["precision"]
         logarithms, total = logarithms + seen["trust"] * math.log(1 + deviations[i]), total + seen["trust"]
     noise = max(math.exp(logarithms / total) - 1, 1.0)
     for i in range(len(observations)):
         seen = observations[i]
-        if seen["trust"]:
-            accumulate(
-                seen, jacobians[i], seen["trust"] * seen["precision"] / (noise + deviations[i] / NOISE_TAIL), system
-            )
-            cost += seen["trust"] * NOISE_TAIL * math.log(1 + deviations[i] / NOISE_TAIL)
+        weights[2 * i] = weights[2 * i + 1] = seen["trust"] * seen["precision"] / (noise + deviations[i] / NOISE_TAIL)
+        cost += seen["trust"] * NOISE_TAIL * math.log(1 + deviations[i] / NOISE_TAIL)
+    accumulate(rows, weights, 0, len(weights), system)
     return cost

@@ -10,22 +10,23 @@ from typing import NamedTuple
 import numpy as np
 
 from arfeatures.geometry.linalg import inverse
-from arfeatures.register.blur import SHARP, measured_blur, on_level
+from arfeatures.register.blur import SHARP
 from arfeatures.register.estimate import Estimate
-from arfeatures.register.evidence import assign_trust, residuals, weigh
+from arfeatures.register.evidence import MAX_PATCHES
 from arfeatures.register.frame import FramePyramid
 from arfeatures.register.levels import MIN_AREA, coarsest_level, finest_level, starting_level
 from arfeatures.register.model import Model
-from arfeatures.register.patches import TOLERANCE, Blur, Patches, measure
-from arfeatures.register.priors import Belief, looseness, prior
-from arfeatures.register.selection import EVERYWHERE, Box, select
-from arfeatures.register.solver import CLEAR_MAJORITY, SAMPLE_SIZE, Solution, solve
+from arfeatures.register.patches import TOLERANCE, Blur
+from arfeatures.register.priors import Belief, looseness
+from arfeatures.register.round import Round, run_round
+from arfeatures.register.selection import EVERYWHERE, Box
+from arfeatures.register.solver import CLEAR_MAJORITY, SAMPLE_SIZE
 from arfeatures.register.template import Template
 from arfeatures.register.visibility import visibility
 from arfeatures.register.zncc import REACH
 
 COARSE_PATCHES = 32
-FINE_PATCHES = 100
+FINE_PATCHES = MAX_PATCHES
 PIXELS_PER_PATCH = 350  # of a target's area: a small one needs fewer fine patches
 SAFE_LEVEL = 2  # coarse enough for any blur that leaves a target recognisable
 POOR_SHARE = 0.45  # of patches agreeing
@@ -41,19 +42,6 @@ class Effort(NamedTuple):
     likely: bool = True  # otherwise it is dropped at the first round that clearly fails
     budget: int = FINE_PATCHES
     focus: Box = EVERYWHERE
-
-
-class _Round(NamedTuple):
-    level: int
-    patches: Patches
-    solution: Solution
-    blur: Blur
-    unreached: int
-    agreeing: float
-    share: float
-    evidence: float
-    moved: float  # tolerances
-    misfit: float  # likewise
 
 
 def hypothesis(
@@ -118,7 +106,7 @@ def loosened(
     )
 
 
-def _lock_on(guess: Estimate, frame: FramePyramid, level: int, effort: Effort) -> _Round | None:
+def _lock_on(guess: Estimate, frame: FramePyramid, level: int, effort: Effort) -> Round | None:
     floor, safe = finest_level(guess), min(coarsest_level(guess.seen), SAFE_LEVEL)
     result = _round(guess, frame, level, level <= floor, effort)
     if level < safe and result.share < POOR_SHARE and result.evidence < COARSE_PATCHES / 4:  # it may be blurred
@@ -130,7 +118,7 @@ def _lock_on(guess: Estimate, frame: FramePyramid, level: int, effort: Effort) -
     return result
 
 
-def _descend(estimate: Estimate, result: _Round, frame: FramePyramid, effort: Effort) -> Estimate | None:
+def _descend(estimate: Estimate, result: Round, frame: FramePyramid, effort: Effort) -> Estimate | None:
     floor = rounds = repeats = 0
     while True:
         finest = result.level <= max(floor, finest_level(estimate))
@@ -152,25 +140,8 @@ def _descend(estimate: Estimate, result: _Round, frame: FramePyramid, effort: Ef
             result = _round(estimate, frame, level, True, effort)
 
 
-def _round(estimate: Estimate, frame: FramePyramid, index: int, finest: bool, effort: Effort) -> _Round:
-    template, model, level = estimate.template, estimate.model, frame.level_for_patches(index)
-    anchors, count = template.anchors(estimate.seen.scale / level.step), _patch_count(estimate, finest, effort)
-    # If too few patches are within reach, the guess is taken to be better than it claims.
-    for optimism in (1, 3, 9, 27):
-        covariance = estimate.covariance / optimism if optimism > 1 else estimate.covariance
-        points, jacobians, unreached = select(
-            model, covariance, estimate.seen.windows, anchors, level, count, effort.focus
-        )
-        if len(points) >= model.dof or not unreached:
-            break
-    blur, wanted = on_level(estimate.blur, index), max(len(points) + unreached, 1)
-    patches = measure(level, template.atlas, points, blur, estimate.smear)
-    assign_trust(*patches, estimate.seen.area * len(points) / wanted, level.step)
-    solution = solve(patches.observations, jacobians, estimate.information, prior(model, estimate.belief))
-    agreeing, evidence = weigh(*patches, level.step)
-    blur = measured_blur(patches.observations, patches.matches, blur, level.step)
-    moved, misfit = residuals(patches.observations, jacobians, solution.step)
-    return _Round(index, patches, solution, blur, unreached, agreeing, agreeing / wanted, evidence, moved, misfit)
+def _round(estimate: Estimate, frame: FramePyramid, index: int, finest: bool, effort: Effort) -> Round:
+    return run_round(estimate, frame, index, _patch_count(estimate, finest, effort), effort.focus)
 
 
 def _patch_count(estimate: Estimate, finest: bool, effort: Effort) -> int:
@@ -180,7 +151,7 @@ def _patch_count(estimate: Estimate, finest: bool, effort: Effort) -> int:
     return max(wanted, COARSE_PATCHES)
 
 
-def _adopt(estimate: Estimate, result: _Round) -> Estimate:
+def _adopt(estimate: Estimate, result: Round) -> Estimate:
     step, information, covariance = result.solution
     model, evidence = estimate.model.stepped(step), max(result.evidence, estimate.evidence)
     seen, misfit = visibility(model, covariance), result.misfit * TOLERANCE * 2**result.level
@@ -193,7 +164,7 @@ def _large_enough(estimate: Estimate) -> bool:
     return estimate.seen.area >= MIN_AREA / 2  # false for NaN too
 
 
-def _settled(result: _Round, before: Estimate, finest: bool) -> bool:
+def _settled(result: Round, before: Estimate, finest: bool) -> bool:
     """Whether another round on this level would add little."""
     allowed = REACH / 2 if result.share > CLEAR_MAJORITY else SETTLED if finest else 1
     more_blur = (result.blur[0] + result.blur[2] - before.blur[0] - before.blur[2]) / 4**result.level
@@ -201,7 +172,7 @@ def _settled(result: _Round, before: Estimate, finest: bool) -> bool:
     return reached and result.moved <= allowed and not (finest and more_blur > SETTLED_BLUR)
 
 
-def _too_fine(result: _Round, coarser: _Round, estimate: Estimate) -> bool:
+def _too_fine(result: Round, coarser: Round, estimate: Estimate) -> bool:
     """Whether blur or noise leaves this level worse than the coarser one."""
     kept = result.evidence / (estimate.evidence + 1e-9)
     return kept < FINER_SHARE**3 or (kept < FINER_SHARE and result.share < FINER_SHARE * coarser.share)

@@ -1,51 +1,46 @@
 """Chooses the anchors to compare: in view, apart from each other, and known well enough to be within reach."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from arfeatures.native import helper, jit
+from arfeatures.native import helper
 from arfeatures.register.drawing import SPACING
 from arfeatures.register.frame import Level
 from arfeatures.register.lucas_kanade import MIDDLE
 from arfeatures.register.model import Model
-from arfeatures.register.projection import POINT, linearize, place, standard_error
+from arfeatures.register.projection import linearize, place, standard_error
 from arfeatures.register.zncc import REACH
+from arfeatures.simd import local
 
 REACH_SIGMAS = 1.6  # a patch is tried only if this many standard errors lie within reach
 MAX_ARC = 0.35  # radians of a curved surface between a patch's middle and its edge
 
 type Box = tuple[float, float, float, float]  # left, top, right and bottom, in the frame's pixels
 EVERYWHERE: Box = (-1e8, -1e8, 1e8, 1e8)
+_CELLS = 128  # a side, of the grid that keeps patches apart; on a larger level it wraps around
+_GRID_SIZE = _CELLS**2
 
 
-class Selection(NamedTuple):
-    points: np.ndarray
-    jacobians: np.ndarray
-    unreached: int  # anchors that were too uncertain to try
-
-
+@helper
 def select(
-    model: Model, covariance: np.ndarray, windows: np.ndarray, anchors: np.ndarray, level: Level, count: int, focus: Box
-) -> Selection:
-    points, jacobians = np.empty(count, POINT), np.empty((count, 2, len(covariance)))
-    chosen, unreached = _select(model, covariance, windows, anchors, level, focus, points, jacobians)
-    return Selection(points[:chosen], jacobians[:chosen], unreached)
-
-
-@jit
-def _select(
     model: Model,
     covariance: np.ndarray,
     windows: np.ndarray,
     anchors: np.ndarray,
     level: Level,
     focus: Box,
+    optimism: float,
     points: np.ndarray,
     jacobians: np.ndarray,
 ) -> tuple[int, int]:
-    taken = np.empty((level.pixels.shape[0] // SPACING + 1, level.pixels.shape[1] // SPACING + 1), np.uint8)
-    taken[:] = 0
+    """Gives how many points it has filled in, and how many anchors were too uncertain to try.
+
+    The covariance is taken to be smaller by the `optimism`.
+    """
+    taken = local(_GRID_SIZE, np.uint8)
+    for cell in range(_GRID_SIZE):
+        taken[cell] = 0
     chosen = unreached = 0
     for anchor in range(len(anchors)):
         if chosen == len(points):
@@ -68,7 +63,7 @@ def _select(
             continue
         if not taken[_cell(level, point)]:
             taken[_cell(level, point)] = 1
-            point["error"] = standard_error(jacobian, covariance)
+            point["error"] = standard_error(jacobian, covariance) / math.sqrt(optimism)
             if REACH_SIGMAS * point["error"] <= REACH * level.step:
                 chosen += 1
             else:
@@ -77,8 +72,9 @@ def _select(
 
 
 @helper
-def _cell(level: Level, point: np.void) -> tuple[int, int]:
-    return int((point["y"] - level.top) / level.step) // SPACING, int((point["x"] - level.left) / level.step) // SPACING
+def _cell(level: Level, point: np.void) -> int:
+    row, column = int((point["y"] - level.top) / level.step), int((point["x"] - level.left) / level.step)
+    return row // SPACING % _CELLS * _CELLS + column // SPACING % _CELLS
 
 
 @helper

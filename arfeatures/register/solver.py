@@ -2,8 +2,10 @@
 
 Ours draws fewer observations than a step has unknowns, because a guide, the guess's own information, fills the rest.
 A *prior* is normal equations (dof, dof + 1): its information, and beside that its pull on the step.
+Observations become *rows* (dof + 1, 2 n): their Jacobians and their offsets, whitened so that a tolerance is 1.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -33,16 +35,23 @@ class Solution(NamedTuple):
     covariance: np.ndarray
 
 
+class _Work(NamedTuple):
+    rows: np.ndarray
+    weights: np.ndarray  # of their columns
+    misfits: np.ndarray  # of the observations, with as much room again
+    trial: np.ndarray  # a step
+
+
 def solve(observations: np.ndarray, jacobians: np.ndarray, guide: np.ndarray, prior: np.ndarray) -> Solution:
     """Also fills in the observations' support. The guide only steers the draws, so it may share their pixels."""
     dof = len(prior)
     solution = Solution(np.empty(dof), np.empty((dof, dof)), np.empty((dof, dof)))
-    _solve(observations, jacobians, guide, prior, *solution)
+    solve_into(observations, jacobians, guide, prior, *solution)
     return solution
 
 
 @jit
-def _solve(
+def solve_into(
     observations: np.ndarray,
     jacobians: np.ndarray,
     guide: np.ndarray,
@@ -51,56 +60,60 @@ def _solve(
     information: np.ndarray,
     covariance: np.ndarray,
 ) -> None:
-    dof = len(step)
-    _ransac(observations, jacobians, guide, np.empty((dof, dof + 1)), np.empty(dof), step)
-    _reweight(observations, jacobians, prior, np.empty((dof, 2 * dof + 1)), step, information, covariance)
+    dof, length = len(step), 2 * len(observations)
+    work = _Work(np.empty((dof + 1, length)), np.empty(length), np.empty(length), np.empty(dof))
+    whiten(observations, jacobians, work.rows)
+    _ransac(observations, guide, work, np.empty((dof, dof + 1)), step)
+    _reweight(observations, prior, work, np.empty((dof, 2 * dof + 1)), step, information, covariance)
+    _find_misfits(work, step)
     for i in range(len(observations)):
-        misfit = _misfit(observations[i], jacobians[i], step)
-        observations[i]["support"] = observations[i]["trust"] * max(0.0, 1 - misfit)
+        observations[i]["support"] = observations[i]["trust"] * max(0.0, 1 - work.misfits[i])
 
 
 @helper
-def _ransac(
-    observations: np.ndarray,
-    jacobians: np.ndarray,
-    guide: np.ndarray,
-    system: np.ndarray,
-    trial: np.ndarray,
-    best: np.ndarray,
-) -> None:
-    best_score, random, total, promising = -1.0, 12345, 0.0, False
-    for i in range(len(observations)):
+def _ransac(observations: np.ndarray, guide: np.ndarray, work: _Work, system: np.ndarray, best: np.ndarray) -> None:
+    best_score, random, total, promising, count = -1.0, 12345, 0.0, False, len(observations)
+    for i in range(count):
         total += observations[i]["trust"]
     for draw in range(MAX_DRAWS if total else 1):
         _start_from(guide, system)
-        for i in range(len(observations) if promising else 0):
-            if observations[i]["trust"] and _misfit(observations[i], jacobians[i], best) < NEAR**2:
-                accumulate(observations[i], jacobians[i], observations[i]["trust"], system)
-        for _ in range(SAMPLE_SIZE if draw and not promising else 0):
-            random = (random * 1103515245 + 12345) & 0x7FFFFFFF
-            i, left = 0, total * random / 0x80000000
-            while i < len(observations) - 1 and left >= observations[i]["trust"]:
-                i, left = i + 1, left - observations[i]["trust"]
-            accumulate(observations[i], jacobians[i], SAMPLE_WEIGHT, system)
-        _finish(system, trial)
+        for i in range(count if promising else 0):  # the last trial is the best
+            work.weights[2 * i] = work.weights[2 * i + 1] = observations[i]["trust"] * (work.misfits[i] < NEAR**2)
+        for _ in range(1 if promising else SAMPLE_SIZE if draw else 0):
+            start, stop = 0, 2 * count
+            if not promising:
+                random = (random * 1103515245 + 12345) & 0x7FFFFFFF
+                start = 2 * _drawn(observations, total * random / 0x80000000)
+                stop, work.weights[start], work.weights[start + 1] = start + 2, SAMPLE_WEIGHT, SAMPLE_WEIGHT
+            accumulate(work.rows, work.weights, start, stop, system)
+        _finish(system, work.trial)
+        _find_misfits(work, work.trial)
         score = 0.0
-        for i in range(len(observations)):
-            if observations[i]["trust"]:
-                score += observations[i]["trust"] * max(0.0, 1 - _misfit(observations[i], jacobians[i], trial))
+        for i in range(count):
+            score += observations[i]["trust"] * max(0.0, 1 - work.misfits[i])
         promising = score > best_score + 0.5
         if score > best_score:
             best_score = score
             for k in range(len(best)):
-                best[k] = trial[k]
+                best[k] = work.trial[k]
         if best_score > CLEAR_MAJORITY * total:
             break
 
 
 @helper
+def _drawn(observations: np.ndarray, left: float) -> int:
+    """The one at which their trust adds up to so much."""
+    i = 0
+    while i < len(observations) - 1 and left >= observations[i]["trust"]:
+        i, left = i + 1, left - observations[i]["trust"]
+    return i
+
+
+@helper
 def _reweight(
     observations: np.ndarray,
-    jacobians: np.ndarray,
     prior: np.ndarray,
+    work: _Work,
     system: np.ndarray,
     step: np.ndarray,
     information: np.ndarray,
@@ -109,15 +122,15 @@ def _reweight(
     dof, noise, last_total = len(step), 1e3, 0.0
     for _ in range(MAX_REWEIGHTINGS):
         _start_from(prior, system)
+        _find_misfits(work, step)
         scatter = total = 1.0 * dof  # as if a few observations had shown their stated noise
         for i in range(len(observations)):
-            seen = observations[i]
-            misfit = _misfit(seen, jacobians[i], step)
+            seen, misfit = observations[i], min(work.misfits[i], 1.0)
             deviations = misfit * seen["precision"]
-            weight = seen["trust"] * max(0.0, 1 - misfit * misfit) / (1 + deviations / (noise * NOISE_TAIL))
-            if weight > 0:
-                accumulate(seen, jacobians[i], weight * seen["precision"] / min(noise, MAX_NOISE), system)
-                scatter, total = scatter + weight * deviations, total + 2 * weight
+            weight = seen["trust"] * (1 - misfit * misfit) / (1 + deviations / (noise * NOISE_TAIL))
+            work.weights[2 * i] = work.weights[2 * i + 1] = weight * seen["precision"] / min(noise, MAX_NOISE)
+            scatter, total = scatter + weight * deviations, total + 2 * weight
+        accumulate(work.rows, work.weights, 0, len(work.weights), system)
         for row in range(dof):
             for column in range(dof):
                 information[row, column] = system[row, column]
@@ -132,30 +145,46 @@ def _reweight(
 
 
 @helper
-def _misfit(seen: np.void, jacobian: np.ndarray, step: np.ndarray) -> float:
-    """The squared error, in tolerances, that a step leaves."""
-    dx, dy = seen["dx"], seen["dy"]
+def whiten(observations: np.ndarray, jacobians: np.ndarray, rows: np.ndarray) -> None:
+    """By the Cholesky factor of each one's matrix. One that has no trust gets zeros."""
+    dof = len(rows) - 1
+    for i in range(len(observations)):
+        seen = observations[i]
+        a = math.sqrt(max(seen["xx"], 0.0) + 1e-9 * abs(seen["yy"]) + 1e-30)
+        b = seen["xy"] / a
+        c = math.sqrt(max(seen["yy"] - b * b, 0.0))
+        for k in range(dof + 1):
+            x, y = (jacobians[i, 0, k], jacobians[i, 1, k]) if k < dof else (seen["dx"], seen["dy"])
+            rows[k, 2 * i], rows[k, 2 * i + 1] = (a * x + b * y, c * y) if seen["trust"] else (0.0, 0.0)
+
+
+@helper
+def _find_misfits(work: _Work, step: np.ndarray) -> None:
+    """The squared errors, in tolerances, that a step leaves."""
+    errors, offsets = work.misfits, work.rows[len(step)]
+    for i in range(len(errors)):
+        errors[i] = offsets[i]
     for k in range(len(step)):
-        dx, dy = dx - jacobian[0, k] * step[k], dy - jacobian[1, k] * step[k]
-    return squared_length(seen, dx, dy)
+        row, length = work.rows[k], step[k]
+        for i in range(len(errors)):
+            errors[i] -= length * row[i]
+    for i in range(len(errors) // 2):
+        errors[i] = errors[2 * i] ** 2 + errors[2 * i + 1] ** 2
 
 
 @helper
-def squared_length(seen: np.void, dx: float, dy: float) -> float:
-    """Of an offset in pixels, in an observation's tolerances."""
-    return seen["xx"] * dx * dx + 2 * seen["xy"] * dx * dy + seen["yy"] * dy * dy
-
-
-@helper
-def accumulate(seen: np.void, jacobian: np.ndarray, weight: float, system: np.ndarray) -> None:
-    along_x, along_y, dof = jacobian[0], jacobian[1], len(system)
-    for row in range(dof):
-        a = weight * (seen["xx"] * along_x[row] + seen["xy"] * along_y[row])
-        b = weight * (seen["xy"] * along_x[row] + seen["yy"] * along_y[row])
-        line = system[row]
-        for column in range(dof):
-            line[column] += a * along_x[column] + b * along_y[column]
-        line[dof] += a * seen["dx"] + b * seen["dy"]
+def accumulate(rows: np.ndarray, weights: np.ndarray, start: int, stop: int, system: np.ndarray) -> None:
+    """Add some of the rows' columns to normal equations."""
+    own = weights[start:stop]
+    for row in range(len(system)):
+        left = rows[row][start:]
+        for column in range(row, len(rows)):
+            right, total = rows[column][start:], 0.0
+            for i in range(len(own)):
+                total += own[i] * left[i] * right[i]
+            system[row, column] += total
+            if row < column < len(system):
+                system[column, row] += total
 
 
 @helper

@@ -113,7 +113,7 @@ class Calibrator:
         model = estimate.model
         if model.optics:
             return True
-        if self._given and not self._optics[1:].any() and not misses(estimate, 0.5):
+        if self._given and not any(self._optics.tolist()[1:]) and not misses(estimate, 0.5):
             return False
         if self._last is None:
             return True

@@ -50,7 +50,7 @@ class Filter:
         if plain:  # a pose has two unknowns fewer, so its homography is the better one, if the camera model fits at all
             model = model.stepped(fit.step / (1 + (fit.misfit / CAMERA_MISFIT) ** 2))
         placement, self.is_rigid = (
-            model.placement * math.hypot(*fit.placement[:, 3]),
+            model.placement * math.hypot(*fit.placement[:, 3].tolist()),
             plain and fit.misfit < CAMERA_MISFIT,
         )
         placement[:, 2] = fit.placement[:, 2]

@@ -10,7 +10,7 @@ from arfeatures.native import jit
 from arfeatures.register.blur import SHARP
 from arfeatures.register.close_up import close_up
 from arfeatures.register.estimate import Estimate
-from arfeatures.register.model import GLOBAL_SHUTTER, MOTIONS, Model
+from arfeatures.register.model import GLOBAL_SHUTTER, MOTIONS, ROLL, SHIFT_X, SHIFT_Y, Model
 from arfeatures.register.patches import NO_SMEAR, Blur, Smear
 from arfeatures.register.priors import FREE, believe, looseness
 from arfeatures.register.projection import POINT, place, project
@@ -39,27 +39,27 @@ class Motion:
         self.interval = math.inf  #: seconds between the last two frames
         #: The last and the one before: pixels per second at a pixel (x, y, 1), as 2x3 matrices. None if it was slow.
         self.flows: tuple[np.ndarray | None, np.ndarray | None] = None, None
-        self._steps = np.zeros((2, MOTIONS))  # the last and the one before
-        self._weights, self._sums = (1.0, 0.0), np.zeros((3, 3))  # of the products of three steps in a row
+        self._steps = [(0.0, 0.0)] * MOTIONS  # for each entry, the last and the one before; NumPy would be slower
+        self._weights, self._sums = (1.0, 0.0), [0.0] * 5  # and the normal equations that give them
         self._miss = math.inf  # pixels
         self._streaks = 0.0, 1e-9  # running sums whose ratio is the exposure squared
 
     def update(self, last: Estimate, new: Estimate, interval: float) -> None:
         before, after = _unskewed(last.model), _unskewed(new.model)
         if after.optics or before.kind != after.kind:
-            self._steps, self._miss, self.interval = np.zeros((2, after.dof - after.optics)), math.inf, interval
+            self._steps, self._miss, self.interval = [(0.0, 0.0)] * (after.dof - after.optics), math.inf, interval
             return
-        steps = np.empty((3, after.dof))
-        steps[0], stretch = before.step_to(after), min(interval / self.interval, MAX_EXTRAPOLATION)
-        steps[1:] = self._steps * stretch if self._steps.shape[1] == after.dof else 0
-        step, missed = steps[0], np.dot((-1, *self._weights), steps)
+        step, stretch = before.step_to(after).tolist(), min(interval / self.interval, MAX_EXTRAPOLATION)
+        earlier = self._steps if len(self._steps) == len(step) else [(0.0, 0.0)] * len(step)
+        steps = [(now, stretch * a, stretch * b) for now, (a, b) in zip(step, earlier, strict=True)]
+        missed = [self._weights[0] * a + self._weights[1] * b - now for now, a, b in steps]
         self._miss = new.seen.scale * (
-            _travel(new, missed) if after.spatial or close_up(after) else math.sqrt(missed.dot(missed))
+            _travel(new, missed) if after.spatial or close_up(after) else math.hypot(*missed)
         )
-        self._steps, self.interval = steps[:2], interval
-        self._fit_weights(steps[:, :2], (MIN_MISS / new.seen.scale) ** 2)
+        self._steps, self.interval = [each[:2] for each in steps], interval
+        self._fit_weights(steps[SHIFT_X], steps[SHIFT_Y], (MIN_MISS / new.seen.scale) ** 2)
         flow = None
-        if new.seen.scale * math.hypot(step[0], step[1], step[5]) > FAST:
+        if new.seen.scale * math.hypot(step[SHIFT_X], step[SHIFT_Y], step[ROLL]) > FAST:
             assert new.patches
             _fit_flow(before, after, *new.patches[:2], interval, flow := np.empty((2, 3)))
             (dx, dy), (xx, xy, yy), (pull, weight) = flow.dot(_middle(new)).tolist(), new.blur, self._streaks
@@ -67,10 +67,10 @@ class Motion:
             self._streaks = MEMORY * pull + 12 * along_less_across, MEMORY * weight + (dx * dx + dy * dy) ** 2
         self.flows = flow, self.flows[0]
 
-    def _fit_weights(self, shifts: np.ndarray, noise: float) -> None:
-        """Least squares, held to constant velocity by the noise and by a little of the motion itself."""
-        self._sums = MEMORY * self._sums + shifts.dot(shifts.T)
-        (_, first, second), (_, a, b), (_, _, c) = self._sums.tolist()
+    def _fit_weights(self, x: tuple[float, ...], y: tuple[float, ...], noise: float) -> None:
+        """Least squares on three shifts in a row, held to constant velocity by the noise and a little of the motion."""
+        pairs = zip(self._sums, ((0, 1), (0, 2), (1, 1), (1, 2), (2, 2)), strict=True)
+        self._sums = first, second, a, b, c = [MEMORY * old + x[i] * x[j] + y[i] * y[j] for old, (i, j) in pairs]
         ridge = noise + (a - c) ** 2 / (a + c + noise) / 4 + (a + c) / 200
         a, c, first = a + ridge, c + ridge, first + ridge
         self._weights = (c * first - b * second) / (a * c - b * b), (a * second - b * first) / (a * c - b * b)
@@ -78,8 +78,9 @@ class Motion:
     def predictions(self, last: Estimate, elapsed: float, readout: float) -> Iterator[Estimate]:
         """Hypotheses, cheapest first."""
         model, ratio = _unskewed(last.model), elapsed / self.interval
-        step = np.dot(self._weights, self._steps) * min(ratio, MAX_EXTRAPOLATION)
-        predicted = model.stepped(step) if len(step) == model.dof else model
+        (first, second), stretch = self._weights, min(ratio, MAX_EXTRAPOLATION)
+        step = [stretch * (first * a + second * b) for a, b in self._steps]
+        predicted = model.stepped(np.array(step)) if len(step) == model.dof else model
         surprise = min(SURPRISE, MAX_SURPRISE / last.seen.scale)
         usual = (MIN_MISS + MISS_MARGIN * self._miss) * max(1, ratio) / last.seen.scale
         exposure = min(math.sqrt(max(self._streaks[0], 0) / self._streaks[1]), self.interval)
@@ -91,7 +92,7 @@ class Motion:
             )
             yield guess if flow is None else guess._replace(smear=smear)
         yield _hypothesis(last, predicted, surprise, SHARP, flow, doubt, readout)
-        if np.abs(step).max() > surprise / 2:
+        if max(map(abs, step)) > surprise / 2:
             yield _hypothesis(last, model, surprise, SHARP, None, doubt, readout)  # it may have stopped dead
 
     def _next_flow(self, last: Estimate) -> tuple[np.ndarray | None, float]:
@@ -118,8 +119,8 @@ def _blur(last: Estimate, streak: np.ndarray, travel: np.ndarray) -> tuple[Blur,
 
 def skew_of(flow: np.ndarray, model: Model) -> np.ndarray:
     """That a flow gives, for each second of readout."""
-    centre = flow.dot((model.lens["cx"], model.lens["cy"], 1)) / model.lens["height"]
-    return np.column_stack([centre, flow[:, :2]]).ravel()
+    x, y, height = model.lens["cx"], model.lens["cy"], model.lens["height"]
+    return np.array([entry for a, b, c in flow.tolist() for entry in ((a * x + b * y + c) / height, a, b)])
 
 
 def _hypothesis(
@@ -153,7 +154,7 @@ def _middle(estimate: Estimate) -> np.ndarray:
     return np.array([(left + right) / 2, (top + bottom) / 2, 1])
 
 
-def _travel(estimate: Estimate, step: np.ndarray) -> float:
+def _travel(estimate: Estimate, step: list[float]) -> float:
     """How far a step moves the patches, in units."""
     moves = project(_unskewed(estimate.model), estimate.agreeing[:FLOW_POINTS]).dot(step).ravel()
     return math.sqrt(2 * moves.dot(moves) / max(len(moves), 1)) / estimate.seen.scale

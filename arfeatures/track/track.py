@@ -43,18 +43,16 @@ class Track(Displayable):
     @property
     def face(self) -> Face:
         """The picture that is most in view."""
-        return self.target.faces[self.windows["pixels"].argmax()]
+        return self.target.faces[self._most_in_view()]
 
     @functools.cached_property
     def homography(self) -> np.ndarray:
         """3x3, from the pixels of that picture's source image to the frame's. If it is not flat, the best fit."""
-        model, number, face = self.model, int(self.windows["pixels"].argmax()), self.face
+        model, number, face = self.model, self._most_in_view(), self.face
         if face.radius or len(model.bend):
             matrix = _best_fit(model, number, self.windows[number]) @ face.to_units
             return matrix / matrix[2, 2]
-        to_rays = model.placement.dot(np.vstack([model.surfaces["frame"][number], (0, 0, 0, 1)])[:, [0, 1, 3]]).dot(
-            face.to_units
-        )
+        to_rays = model.placement.dot(self.target.from_pixels[number])
         if model.lens["fold"] or len(model.skew):
             corners = geometry.outer_corners(face.size)
             return geometry.homography_between(corners, to_pixels(model, corners @ to_rays[:, :2].T + to_rays[:, 2]))
@@ -88,6 +86,9 @@ class Track(Displayable):
         With the right camera that is nothing. With a rough one, it keeps what is drawn from sliding.
         """
         return self.model.placement * (*FLIP, self.target.unit)
+
+    def _most_in_view(self) -> int:
+        return int(self.windows["pixels"].argmax()) if len(self.windows) > 1 else 0
 
 
 class Tracks(list[Track], Displayable):

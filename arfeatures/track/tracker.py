@@ -198,7 +198,7 @@ class Tracker(Closing):
         return FramePyramid(TextureFrame(read, self._detector, self._recognizer.needs_colour))
 
     def _process(self, frame: FramePyramid, timestamp: float | None) -> Tracks:
-        if timestamp is not None and not (isinstance(timestamp, numbers.Real) and math.isfinite(timestamp)):
+        if timestamp is not None and not (isinstance(timestamp, (float, numbers.Real)) and math.isfinite(timestamp)):
             raise ArFeaturesError(f"a timestamp is a finite number of seconds, not {timestamp!r}")
         with self._lock:
             self._check_open()

@@ -18,7 +18,7 @@ from arfeatures.register.drawing import SIDE, Atlas
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.frame import FramePyramid, Level
 from arfeatures.register.levels import coarsest_level, sharpest_level
-from arfeatures.register.lucas_kanade import DX, DY, FRAME, PICTURE, Scratch, align, make_scratch
+from arfeatures.register.lucas_kanade import DX, DY, FRAME, PICTURE, align, make_scratch
 from arfeatures.register.model import Model
 from arfeatures.register.patches import Blur
 from arfeatures.register.projection import POINT, place, project
@@ -57,7 +57,7 @@ def compare(estimate: Estimate, frame: FramePyramid) -> Cells:
     listed, sizes = points.ravel(), units.reshape(-1, 2)
     coarse = min(max(round(math.log2(side / SIDE)), sharpest_level(estimate)), coarsest_level(seen))
     fine = max(min(int(math.log2(side / SIDE) - 0.8), coarse), sharpest_level(estimate), 0)
-    frame, scratch = frame.around(seen, SIDE * 2**coarse), make_scratch()
+    frame = frame.around(seen, SIDE * 2**coarse)
     residuals, outline = np.zeros((3, len(listed)), RESIDUAL), np.zeros((len(listed), 3), np.float32)
 
     def measure(index: int, wanted: np.ndarray, widely: bool, result: np.ndarray) -> None:
@@ -65,11 +65,10 @@ def compare(estimate: Estimate, frame: FramePyramid) -> Cells:
             model,
             frame.level(index),
             estimate.template.atlas,
-            on_level(estimate.blur, index),
+            estimate.blur,
             listed,
             wanted,
             widely,
-            scratch,
             result,
         )
 
@@ -169,9 +168,9 @@ def _compare(
     points: np.ndarray,
     wanted: np.ndarray,
     widely: bool,
-    scratch: Scratch,
     residuals: np.ndarray,
 ) -> None:
+    blur, scratch = on_level(blur, level.step), make_scratch()
     point, jacobian = np.empty(1, POINT)[0], np.empty((2, 8 + model.optics + len(model.bend) + len(model.skew)))
     for i in range(len(points)):
         point["face"], point["u"], point["v"] = points[i]["face"], points[i]["u"], points[i]["v"]
