@@ -131,7 +131,10 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 @_operation(_VECTOR)
 def load(builder: Any, array: Any, start: Any) -> Any:
-    return builder.load(_at(builder, array, start, _FLOATS), align=4)
+    """From float32, int16 or uint8."""
+    element = array.type.pointee
+    values = builder.load(_at(builder, array, start, ir.VectorType(element, LANES)), align=1)
+    return values if element == _FLOAT else (builder.uitofp if element == _BYTE else builder.sitofp)(values, _FLOATS)
 
 
 @_operation(_VECTOR)
@@ -140,11 +143,6 @@ def load_rows(builder: Any, array: Any, start: Any, stride: Any) -> Any:
     half = ir.VectorType(_FLOAT, LANES // 2)
     rows = (builder.load(_at(builder, array, at, half), align=4) for at in (start, builder.add(start, stride)))
     return _pick(builder, range(LANES), *rows)
-
-
-@_operation(_VECTOR)
-def load_bytes(builder: Any, array: Any, start: Any) -> Any:
-    return builder.uitofp(builder.load(_at(builder, array, start, ir.VectorType(_BYTE, LANES)), align=1), _FLOATS)
 
 
 @_operation(types.UniTuple(_VECTOR, 3))

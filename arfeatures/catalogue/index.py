@@ -11,7 +11,8 @@ import numpy as np
 from arfeatures.catalogue.codes import CODE_BYTES, DESCRIPTOR_SCALE, OFFSET, STEP, decode, encode
 from arfeatures.catalogue.pages import Table
 from arfeatures.detect.describe import DESCRIPTOR_LENGTH
-from arfeatures.native import helper, in_bands, jit
+from arfeatures.native import helper, in_bands, inlined, jit
+from arfeatures.simd import LANES, at_least, load, local, trailing_zeros
 
 BLOCK = 64  # codes scored at once, stored a byte of each to a row
 EXACT = 2048  # codes; no more than these are searched exactly
@@ -123,13 +124,12 @@ def _scan(
     rows: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    scratch = np.empty(BLOCK, np.int16)
     for i in range(start, stop):
         total = 0
         for k in range(DESCRIPTOR_LENGTH):
             total += queries[i, k]
         for span in spans[i]:
-            _keep_best(queries[i], OFFSET * total, blocks, span[0], span[1], scratch, rows[i], scores[i])
+            _keep_best(queries[i], OFFSET * total, blocks, span[0], span[1], rows[i], scores[i])
 
 
 @helper
@@ -139,14 +139,14 @@ def _keep_best(
     blocks: np.ndarray,
     start: int,
     stop: int,
-    scratch: np.ndarray,
     rows: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     """Score rows `start` to `stop` of `blocks`, and merge them into the sorted `rows` and `scores`."""
+    scratch = local(BLOCK, np.int16)
     for block in range(start // BLOCK, (stop + BLOCK - 1) // BLOCK if stop > start else 0):
         values, highest = blocks[block], np.int16(_LOWEST)
-        for lane in range(len(scratch)):
+        for lane in range(BLOCK):
             total = np.int16(0)
             for k in range(CODE_BYTES):
                 byte = np.int16(values[k * BLOCK + lane])
@@ -154,12 +154,21 @@ def _keep_best(
             total = np.int16(STEP * total + bias)
             scratch[lane], highest = total, max(highest, total)
         if highest > scores[-1]:
-            worst = scores[-1]
-            for row in range(max(start, block * BLOCK), min(stop, (block + 1) * BLOCK)):
-                score, at = scratch[row & (BLOCK - 1)], len(scores) - 1
-                if score > worst:
-                    while at and score > scores[at - 1]:
+            first, stop_lane = max(start - block * BLOCK, 0), min(stop - block * BLOCK, BLOCK)
+            lanes = _lanes_above(scratch, scores[-1]) >> first << first & ~(-2 << stop_lane - 1)
+            while lanes:
+                lane, lanes, at = trailing_zeros(lanes), lanes & lanes - 1, len(scores) - 1
+                if scratch[lane] > scores[at]:
+                    while at and scratch[lane] > scores[at - 1]:
                         rows[at], scores[at] = rows[at - 1], scores[at - 1]
                         at -= 1
-                    rows[at], scores[at] = row, score
-                    worst = scores[-1]
+                    rows[at], scores[at] = block * BLOCK + lane, scratch[lane]
+
+
+@inlined
+def _lanes_above(scores: np.ndarray, bound: int) -> int:
+    """A bit for each of a block's."""
+    lanes = 0
+    for first in range(0, BLOCK, LANES):
+        lanes |= at_least(load(scores, first), bound + 1) << first
+    return lanes

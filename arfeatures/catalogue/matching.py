@@ -124,15 +124,17 @@ class Catalogue:
         kept = order[(place_in_sheet < MATCHES_PER_SHEET) & (weight[order] > 0)]
         feature, rank = feature[kept], rank[kept]
 
-        own = near["axes"][feature, rank].astype(float)
+        chosen, sheet = feature * NEIGHBOURS + rank, sheet[kept]
+        own = near.ravel().take(chosen)["axes"].reshape(-1, 4).T.astype(float, order="C")
         require(np.isfinite(own).all(), "it has impossible features")
-        adjugate = np.stack([own[:, 1, 1], -own[:, 0, 1], -own[:, 1, 0], own[:, 0, 0]], axis=1).reshape(-1, 2, 2)
+        (a, b, c, d), (e, f, g, h) = axes.reshape(-1, 4).take(feature, axis=0).T, own / _areas(*own)
         found = np.empty(len(kept), CORRESPONDENCE)
-        found["sheet"], found["ground"], found["weight"] = sheet[kept], sheet[kept] % 2, weight[kept]
-        found["target"], found["face"] = self.owners(sheet[kept] // 2)
-        (found["u"], found["v"]), (found["x"], found["y"]) = places[feature, rank].T, xy[feature].T
-        found["xu"], found["xv"], found["yu"], found["yv"] = (axes[feature] @ adjugate).reshape(-1, 4).T / _areas(own)
-        found["sigma"] = np.sqrt(_areas(axes[feature]))
+        found["sheet"], found["ground"], found["weight"] = sheet, sheet & 1, weight[kept]
+        found["target"], found["face"] = self.owners(sheet >> 1)
+        found["u"], found["v"] = places.reshape(-1, 2).take(chosen, axis=0).T
+        found["x"], found["y"] = xy.take(feature, axis=0).T
+        found["xu"], found["xv"], found["yu"], found["yv"] = a * h - b * g, b * e - a * f, c * h - d * g, d * e - c * f
+        found["sigma"] = np.sqrt(_areas(a, b, c, d))
         return found
 
     def _neighbours(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -160,5 +162,5 @@ class Catalogue:
         return own, faces[own] - self._first_faces[part]
 
 
-def _areas(matrices: np.ndarray) -> np.ndarray:
-    return np.maximum(np.abs(matrices[:, 0, 0] * matrices[:, 1, 1] - matrices[:, 0, 1] * matrices[:, 1, 0]), 1e-12)
+def _areas(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.ndarray:
+    return np.maximum(np.abs(a * d - b * c), 1e-12)

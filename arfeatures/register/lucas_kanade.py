@@ -28,7 +28,7 @@ _WINDOW_AREA = WINDOW * WINDOW
 
 
 class Scratch(NamedTuple):
-    terms: np.ndarray  # (TERMS, AREA), less their means
+    terms: np.ndarray  # a row of AREA for each, less its mean; a vector of zeros follows, for shifted reads
     means: np.ndarray
     gram: np.ndarray  # their covariances, less what the picture explains if there was a step
 
@@ -47,7 +47,9 @@ class Alignment(NamedTuple):
 
 @allocating
 def make_scratch() -> Scratch:
-    return Scratch(np.empty((TERMS, AREA), np.float32), np.empty(TERMS), np.empty((TERMS, TERMS)))
+    terms = np.empty((TERMS + 1, AREA), np.float32)
+    store(terms, TERMS * AREA, 0.0)
+    return Scratch(terms, np.empty(TERMS), np.empty((TERMS, TERMS)))
 
 
 @helper

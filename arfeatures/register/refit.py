@@ -86,5 +86,5 @@ def normal_equations(observations: np.ndarray, jacobians: np.ndarray, system: np
         seen = observations[i]
         weights[2 * i] = weights[2 * i + 1] = seen["trust"] * seen["precision"] / (noise + deviations[i] / NOISE_TAIL)
         cost += seen["trust"] * NOISE_TAIL * math.log(1 + deviations[i] / NOISE_TAIL)
-    accumulate(rows, weights, 0, len(weights), system)
+    accumulate(rows, weights, system)
     return cost

@@ -74,7 +74,7 @@ def _run(
     blur, wanted = on_level(blur, level.step), max(count + unreached, 1)
     measure(level, atlas, blur, smear, make_scratch(), Patches(points, observations, matches))
     assign_trust(points, observations, matches, area * count / wanted, level.step)
-    solve_into(observations, jacobians, guide, prior, step, information, new_covariance)
+    solve_into(observations, jacobians, guide, prior, Solution(step, information, new_covariance))
     agreeing, evidence = weigh(points, observations, matches, level.step)
     moved, misfit = residuals(observations, jacobians, step)
     blur = measured_blur(observations, matches, blur, level.step)

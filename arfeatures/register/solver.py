@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arfeatures.geometry.linalg import gauss_jordan
-from arfeatures.native import helper, jit
+from arfeatures.native import allocating, helper, jit
 
 #: A point was seen `dx` and `dy` pixels from where the model puts it. Under the symmetric matrix `xx`, `xy`, `yy` a
 #: right observation is off by less than 1, and `precision` times that matrix is its information. `trust` is how
@@ -46,21 +46,22 @@ def solve(observations: np.ndarray, jacobians: np.ndarray, guide: np.ndarray, pr
     """Also fills in the observations' support. The guide only steers the draws, so it may share their pixels."""
     dof = len(prior)
     solution = Solution(np.empty(dof), np.empty((dof, dof)), np.empty((dof, dof)))
-    solve_into(observations, jacobians, guide, prior, *solution)
+    _solve(observations, jacobians, guide, prior, solution)
     return solution
 
 
 @jit
-def solve_into(
-    observations: np.ndarray,
-    jacobians: np.ndarray,
-    guide: np.ndarray,
-    prior: np.ndarray,
-    step: np.ndarray,
-    information: np.ndarray,
-    covariance: np.ndarray,
+def _solve(
+    observations: np.ndarray, jacobians: np.ndarray, guide: np.ndarray, prior: np.ndarray, into: Solution
 ) -> None:
-    dof, length = len(step), 2 * len(observations)
+    solve_into(observations, jacobians, guide, prior, into)
+
+
+@allocating
+def solve_into(
+    observations: np.ndarray, jacobians: np.ndarray, guide: np.ndarray, prior: np.ndarray, solution: Solution
+) -> None:
+    (step, information, covariance), dof, length = solution, len(prior), 2 * len(observations)
     work = _Work(np.empty((dof + 1, length)), np.empty(length), np.empty(length), np.empty(dof))
     whiten(observations, jacobians, work.rows)
     _ransac(observations, guide, work, np.empty((dof, dof + 1)), step)
@@ -77,15 +78,13 @@ def _ransac(observations: np.ndarray, guide: np.ndarray, work: _Work, system: np
         total += observations[i]["trust"]
     for draw in range(MAX_DRAWS if total else 1):
         _start_from(guide, system)
-        for i in range(count if promising else 0):  # the last trial is the best
-            work.weights[2 * i] = work.weights[2 * i + 1] = observations[i]["trust"] * (work.misfits[i] < NEAR**2)
-        for _ in range(1 if promising else SAMPLE_SIZE if draw else 0):
-            start, stop = 0, 2 * count
-            if not promising:
-                random = (random * 1103515245 + 12345) & 0x7FFFFFFF
-                start = 2 * _drawn(observations, total * random / 0x80000000)
-                stop, work.weights[start], work.weights[start + 1] = start + 2, SAMPLE_WEIGHT, SAMPLE_WEIGHT
-            accumulate(work.rows, work.weights, start, stop, system)
+        if promising:  # the last trial is the best, so its misfits are at hand
+            for i in range(count):
+                work.weights[2 * i] = work.weights[2 * i + 1] = observations[i]["trust"] * (work.misfits[i] < NEAR**2)
+            accumulate(work.rows, work.weights, system)
+        for _ in range(SAMPLE_SIZE if draw and not promising else 0):
+            random = (random * 1103515245 + 12345) & 0x7FFFFFFF
+            _add_sample(work.rows, _drawn(observations, total * random / 0x80000000), system)
         _finish(system, work.trial)
         _find_misfits(work, work.trial)
         score = 0.0
@@ -130,7 +129,7 @@ def _reweight(
             weight = seen["trust"] * (1 - misfit * misfit) / (1 + deviations / (noise * NOISE_TAIL))
             work.weights[2 * i] = work.weights[2 * i + 1] = weight * seen["precision"] / min(noise, MAX_NOISE)
             scatter, total = scatter + weight * deviations, total + 2 * weight
-        accumulate(work.rows, work.weights, 0, len(work.weights), system)
+        accumulate(work.rows, work.weights, system)
         for row in range(dof):
             for column in range(dof):
                 information[row, column] = system[row, column]
@@ -173,18 +172,25 @@ def _find_misfits(work: _Work, step: np.ndarray) -> None:
 
 
 @helper
-def accumulate(rows: np.ndarray, weights: np.ndarray, start: int, stop: int, system: np.ndarray) -> None:
-    """Add some of the rows' columns to normal equations."""
-    own = weights[start:stop]
+def accumulate(rows: np.ndarray, weights: np.ndarray, system: np.ndarray) -> None:
+    """Add them all to normal equations."""
     for row in range(len(system)):
-        left = rows[row][start:]
         for column in range(row, len(rows)):
-            right, total = rows[column][start:], 0.0
-            for i in range(len(own)):
-                total += own[i] * left[i] * right[i]
+            total = 0.0
+            for i in range(len(weights)):
+                total += weights[i] * rows[row, i] * rows[column, i]
             system[row, column] += total
             if row < column < len(system):
                 system[column, row] += total
+
+
+@helper
+def _add_sample(rows: np.ndarray, i: int, system: np.ndarray) -> None:
+    first, second = np.uint64(2 * i), np.uint64(2 * i + 1)
+    for row in range(len(system)):
+        a, b = SAMPLE_WEIGHT * rows[row, first], SAMPLE_WEIGHT * rows[row, second]
+        for column in range(len(rows)):
+            system[row, column] += a * rows[column, first] + b * rows[column, second]
 
 
 @helper

@@ -4,7 +4,7 @@ import numpy as np
 
 from arfeatures.native import helper, inlined
 from arfeatures.register.frame import Level
-from arfeatures.simd import LANES, floor, load_bytes, load_channels, local, prefetch, store
+from arfeatures.simd import LANES, floor, load, load_channels, local, prefetch, store
 
 WINDOW = LANES  # pixels a side
 _LUMA = tuple(weight / 2**15 for weight in (3735, 19235, 9798))  # OpenCV's, so that grey frames give the same results
@@ -29,7 +29,7 @@ def read(level: Level, left: int, top: int, first_row: int, end_row: int, window
 @inlined
 def _convert(line: np.ndarray, start: int, channels: int, window: np.ndarray, row: int) -> None:
     if channels == 1:
-        store(window, row * WINDOW, load_bytes(line, start))
+        store(window, row * WINDOW, load(line, start))
     else:
         bgr = load_channels(line, start)
         store(window, row * WINDOW, floor(0.5 + _LUMA[0] * bgr[0] + _LUMA[1] * bgr[1] + _LUMA[2] * bgr[2]))

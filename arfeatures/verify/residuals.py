@@ -14,16 +14,17 @@ import numpy as np
 
 from arfeatures.native import helper, jit
 from arfeatures.register.blur import on_level
-from arfeatures.register.drawing import SIDE, Atlas
+from arfeatures.register.drawing import AREA, SIDE, Atlas
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.frame import FramePyramid, Level
 from arfeatures.register.levels import coarsest_level, sharpest_level
-from arfeatures.register.lucas_kanade import DX, DY, FRAME, PICTURE, align, make_scratch
+from arfeatures.register.lucas_kanade import DX, DY, FRAME, PICTURE, Scratch, align, make_scratch
 from arfeatures.register.model import Model
 from arfeatures.register.patches import Blur
 from arfeatures.register.projection import POINT, place, project
 from arfeatures.register.selection import fit_patch, within
 from arfeatures.register.visibility import Visibility
+from arfeatures.simd import LANES, full, load, total
 
 CELLS = 160  # in view, at most
 MIN_CELL = 6.0  # pixels a side
@@ -40,6 +41,7 @@ RESIDUAL = np.dtype(
     [(name, MOMENTS) for name in ("values", "strong", "weak")]
     + [(name, "f4") for name in ("seen", "picture_mean", "frame_mean", "slipped")]
 )
+_EVERY, _CORNERS = np.ones(AREA, np.float32), np.pad(np.ones((SIDE - 1,) * 2, np.float32), (0, 1)).ravel()
 
 
 class Cells(NamedTuple):
@@ -184,37 +186,34 @@ def _compare(
                 math.log1p(math.hypot(x - point["x"], y - point["y"]) / level.step),
             )
             residual["picture_mean"], residual["frame_mean"] = scratch.means[PICTURE], scratch.means[FRAME]
-            _moments(scratch.terms, residual)
+            _moments(scratch, residual)
 
 
 @helper
-def _moments(terms: np.ndarray, residual: np.void) -> None:
-    picture, frame = terms[PICTURE], terms[FRAME]
-    xx = xy = yy = np.float32(0)
-    for k in range(SIDE * SIDE):
-        xx, xy, yy = xx + terms[DX, k] ** 2, xy + terms[DX, k] * terms[DY, k], yy + terms[DY, k] ** 2
-        _add(residual["values"], picture[k] / SIDE, frame[k] / SIDE)
-    angle = math.atan2(2 * xy, xx - yy) / 2
-    cosine, sine = np.float32(math.cos(angle) / (2 * SIDE - 2)), np.float32(math.sin(angle) / (2 * SIDE - 2))
-    for row in range(SIDE - 1):
-        for k in range(row * SIDE, (row + 1) * SIDE - 1):
-            (picture_x, picture_y), (frame_x, frame_y) = _gradient(picture, k), _gradient(frame, k)
-            _add(residual["strong"], cosine * picture_x + sine * picture_y, cosine * frame_x + sine * frame_y)
-            _add(residual["weak"], cosine * picture_y - sine * picture_x, cosine * frame_y - sine * frame_x)
+def _moments(scratch: Scratch, residual: np.void) -> None:
+    terms, xx, xy, yy = scratch.terms, full(0.0), full(0.0), full(0.0)
+    for k in range(0, AREA, LANES):
+        dx, dy = load(terms, DX * AREA + k), load(terms, DY * AREA + k)
+        xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
+    angle = math.atan2(2 * total(xy), total(xx - yy)) / 2
+    cosine, sine = math.cos(angle) / (2 * SIDE - 2), math.sin(angle) / (2 * SIDE - 2)
+    _set(residual["values"], terms, (1 / SIDE, 0.0, 0.0, 0.0), _EVERY)
+    _set(residual["strong"], terms, (-cosine - sine, cosine - sine, sine - cosine, cosine + sine), _CORNERS)
+    _set(residual["weak"], terms, (sine - cosine, -cosine - sine, cosine + sine, cosine - sine), _CORNERS)
 
 
 @helper
-def _gradient(values: np.ndarray, k: int) -> tuple[float, float]:
-    """Twice that at the corner between four pixels."""
-    falling, rising = values[k + SIDE + 1] - values[k], values[k + 1] - values[k + SIDE]
-    return falling + rising, falling - rising
-
-
-@helper
-def _add(moments: np.void, picture: float, frame: float) -> None:
-    moments["picture"] += picture * picture
-    moments["frame"] += frame * frame
-    moments["product"] += picture * frame
+def _set(moments: np.void, terms: np.ndarray, weights: tuple[float, ...], where: np.ndarray) -> None:
+    """Those of a weighted sum of each 2x2 pixels, in the picture and in the frame."""
+    pictures = frames = products = full(0.0)
+    for k in range(0, AREA, LANES):
+        picture = frame = full(0.0)
+        for n, offset in enumerate((0, 1, SIDE, SIDE + 1)):
+            picture = picture + weights[n] * load(terms, PICTURE * AREA + k + offset)
+            frame = frame + weights[n] * load(terms, FRAME * AREA + k + offset)
+        picture, frame = picture * load(where, k), frame * load(where, k)
+        pictures, frames, products = pictures + picture * picture, frames + frame * frame, products + picture * frame
+    moments["picture"], moments["frame"], moments["product"] = total(pictures), total(frames), total(products)
 
 
 @jit

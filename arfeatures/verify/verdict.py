@@ -95,11 +95,8 @@ def examine(estimate: Estimate, frame: FramePyramid) -> tuple[Cells, np.ndarray,
     cells = compare(estimate, frame)
     chances, logits = infer(cells.cues, cells.seen, summarize(estimate))
     matching = chances[..., MATCHING]
-    labels = np.select(
-        [~cells.seen, matching > SURE, matching > 1 - SURE, chances[..., COVERED] > chances[..., CONTRADICTING]],
-        [UNSEEN, MATCHING, UNRESOLVED, COVERED],
-        CONTRADICTING,
-    )
+    labels = np.where(chances[..., COVERED] > chances[..., CONTRADICTING], COVERED, CONTRADICTING)
+    labels[matching > 1 - SURE], labels[matching > SURE], labels[~cells.seen] = UNRESOLVED, MATCHING, UNSEEN
     return cells, chances, labels, logits
 
 
