@@ -19,7 +19,7 @@ LANES = 16  # values in a vector: one register of AVX-512, two of AVX2 or four o
 ALIGNMENT = 4 * LANES  # bytes
 
 Vector = Any
-_FLOAT, _BYTE, _INT = ir.FloatType(), ir.IntType(8), ir.IntType(32)
+_FLOAT, _BYTE, _SHORT, _INT = ir.FloatType(), ir.IntType(8), ir.IntType(16), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 
 
@@ -27,13 +27,14 @@ class _VectorType(types.Type):
     pass
 
 
-_VECTOR, _SUMS = _VectorType("vector"), _VectorType("sums")
+_VECTOR, _SUMS, _PAIRS = _VectorType("vector"), _VectorType("sums"), _VectorType("pairs")
+_LAYOUTS = {_VECTOR: _FLOATS, _SUMS: _INTS, _PAIRS: ir.VectorType(_SHORT, 2 * LANES)}
 
 
 @extending.register_model(_VectorType)
 class _Model(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS if kind == _VECTOR else _INTS)
+        super().__init__(manager, kind, _LAYOUTS[kind])
 
 
 def zeros(count: int, dtype: type = np.float32) -> np.ndarray:
@@ -123,6 +124,12 @@ def _spread(builder: Any, value: Any) -> Any:
     return _repeated(builder, value if value.type == _FLOAT else builder.sitofp(value, _FLOAT))
 
 
+def _converted(builder: Any, values: Any) -> Any:
+    if values.type == _FLOATS:
+        return values
+    return (builder.uitofp if values.type.element == _BYTE else builder.sitofp)(values, _FLOATS)
+
+
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [each.type for each in arguments])
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32")
@@ -132,9 +139,9 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 @_operation(_VECTOR)
 def load(builder: Any, array: Any, start: Any) -> Any:
     """From float32, int16 or uint8."""
-    element = array.type.pointee
-    values = builder.load(_at(builder, array, start, ir.VectorType(element, LANES)), align=1)
-    return values if element == _FLOAT else (builder.uitofp if element == _BYTE else builder.sitofp)(values, _FLOATS)
+    return _converted(
+        builder, builder.load(_at(builder, array, start, ir.VectorType(array.type.pointee, LANES)), align=1)
+    )
 
 
 @_operation(_VECTOR)
@@ -150,31 +157,32 @@ def load_channels(builder: Any, array: Any, start: Any) -> Any:
     """Of pixels that have three bytes each."""
     pixels = builder.load(_at(builder, array, start, ir.VectorType(_BYTE, 3 * LANES)), align=1)
     channels = [_pick(builder, range(first, 3 * LANES, 3), pixels) for first in range(3)]
-    return cgutils.pack_array(builder, [builder.uitofp(each, _FLOATS) for each in channels])
+    return cgutils.pack_array(builder, [_converted(builder, each) for each in channels])
 
 
 @_operation(types.UniTuple(_VECTOR, 4))
 def load_squares(builder: Any, array: Any, stride: Any, left: Any, top: Any) -> Any:
-    """Of an image in bytes or floats: the four pixels from each (left, top), row by row."""
+    """Of an image in uint8 or int16: the four pixels from each (left, top), row by row."""
     element, rows = array.type.pointee, []
     starts = builder.mul(builder.fptosi(top, _INTS), _repeated(builder, builder.trunc(stride, _INT)))
     starts = builder.add(starts, builder.fptosi(left, _INTS))
     indices = [builder.zext(builder.extract_element(starts, _INT(lane)), stride.type) for lane in range(LANES)]
-    pair = ir.IntType(16) if element == _BYTE else ir.DoubleType()  # one read gives both
+    pair = ir.IntType(2 * element.width)  # one read gives both
     for row in (array, builder.gep(array, [stride])):
         pairs = ir.VectorType(pair, LANES)(None)
         for lane, index in enumerate(indices):
             pairs = builder.insert_element(pairs, builder.load(_at(builder, row, index, pair), align=1), _INT(lane))
         both = builder.bitcast(pairs, ir.VectorType(element, 2 * LANES))
         rows += [_pick(builder, range(first, 2 * LANES, 2), both) for first in (0, 1)]
-    return cgutils.pack_array(builder, [builder.uitofp(each, _FLOATS) if element == _BYTE else each for each in rows])
+    return cgutils.pack_array(builder, [_converted(builder, each) for each in rows])
 
 
 @_operation(types.none)
 def store(builder: Any, array: Any, start: Any, values: Any) -> None:
-    """Into integers, values are cut towards zero. They must fit."""
-    kind = ir.VectorType(array.type.pointee, LANES)
-    values = _spread(builder, values) if kind == _FLOATS else builder.trunc(builder.fptosi(values, _INTS), kind)
+    """Into integers, values are rounded. They must fit, and not be negative."""
+    kind, values = ir.VectorType(array.type.pointee, LANES), _spread(builder, values)
+    if kind != _FLOATS:
+        values = builder.trunc(builder.fptosi(builder.fadd(values, _FLOATS([0.5] * LANES)), _INTS), kind)
     builder.store(values, _at(builder, array, start, kind), align=1)
 
 
@@ -250,13 +258,29 @@ def no_sums(builder: Any) -> Any:
     return _INTS(None)
 
 
+@_operation(_PAIRS)
+def load_pairs(builder: Any, array: Any, start: Any) -> Any:
+    """Two int16 for each lane."""
+    return builder.load(_at(builder, array, start, _LAYOUTS[_PAIRS]), align=2)
+
+
+@_operation(_PAIRS)
+def load_folded(builder: Any, array: Any, start: Any, distance: Any) -> Any:
+    """For each of some int16: the sum of its two neighbours at that distance, and of those at the next."""
+    sums = []
+    for away in (distance, builder.add(distance, distance.type(1))):
+        places = (
+            _at(builder, array, move(start, away), ir.VectorType(_SHORT, LANES)) for move in (builder.sub, builder.add)
+        )
+        sums.append(builder.add(*(builder.load(place, align=2) for place in places)))
+    return _pick(builder, [lane + half for lane in range(LANES) for half in (0, LANES)], *sums)
+
+
 @_operation(_SUMS)
-def add_pairs(builder: Any, sums: Any, inputs: Any, at: Any, weights: Any, start: Any) -> Any:
-    """Each sum gains the dot product of two int16 inputs with its own two int16 weights. x86 does that in one step."""
-    narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
-    pairs = builder.bitcast(_repeated(builder, builder.load(_at(builder, inputs, at, _INT), align=2)), narrow)
-    own = builder.load(_at(builder, weights, start, narrow), align=2)
-    products = builder.mul(builder.sext(pairs, wide), builder.sext(own, wide))
+def add_pairs(builder: Any, sums: Any, pairs: Any, factors: Any, at: Any) -> Any:
+    """Each sum gains the dot product of its pair with the same two int16 factors. x86 does that in one step."""
+    both = builder.bitcast(_repeated(builder, builder.load(_at(builder, factors, at, _INT), align=2)), pairs.type)
+    products = builder.mul(*(builder.sext(each, ir.VectorType(_INT, 2 * LANES)) for each in (pairs, both)))
     return builder.add(sums, builder.add(*(_pick(builder, range(first, 2 * LANES, 2), products) for first in (0, 1))))
 
 

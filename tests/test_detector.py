@@ -41,7 +41,7 @@ def test_backends_agree_stage_by_stage(detector, poster, size):
     image = cv2.resize(poster, size, interpolation=cv2.INTER_AREA)
     ours, oracle = detector.inspect(image), ar.Detector("cpu").inspect(image)
     for found, expected in zip(ours.gaussians + ours.differences, oracle.gaussians + oracle.differences, strict=True):
-        np.testing.assert_allclose(found, expected, atol=2e-3)
+        np.testing.assert_allclose(found, expected, atol=0.025)  # the CPU rounds each octave's source to 1 / 64
     distance, twin = cKDTree(ours.features.xy).query(oracle.features.xy)
     same = distance < 0.05
     assert len(same) > 50 and same.mean() >= 0.98

@@ -3,7 +3,7 @@
 import numpy as np
 
 from arfeatures.bilinear import interpolated, split
-from arfeatures.detect.cpu_pyramid import PITCH, WIDTH
+from arfeatures.detect.cpu_pyramid import PITCH, UNIT, WIDTH
 from arfeatures.detect.layout import PATCH_SAMPLES, RING_RADII, SPOKES
 from arfeatures.native import inlined, jit
 from arfeatures.simd import LANES, Vector, absolute, floor, full, load, store
@@ -19,12 +19,12 @@ def sample_rings(samples: np.ndarray, shapes: np.ndarray, listed: np.ndarray, ri
         octave = int(listed[i, 3])
         columns, height, width = shapes[octave, 1], shapes[octave, 2], shapes[octave, 3]
         level = samples[shapes[octave, 0] + int(listed[i, 2] - 1) * columns * height * WIDTH :]
-        x, y, sigma, gain = listed[i, 0], listed[i, 1], listed[i, 4], listed[i, 5]
+        x, y, sigma, gain = listed[i, 0], listed[i, 1], listed[i, 4], listed[i, 5] / UNIT
         centre = _sampled(level, width, height, full(x), full(y))
         for k in range(0, PATCH_SAMPLES, LANES):
             values = _sampled(level, width, height, x + sigma * load(_RING_X, k), y + sigma * load(_RING_Y, k))
             contrast = gain * (values - centre)
-            store(rings[i], k, 128.0 + 127.5 * contrast / (1.0 + absolute(contrast)))
+            store(rings[i], k, 127.5 + 127.5 * contrast / (1.0 + absolute(contrast)))
 
 
 @inlined

@@ -12,7 +12,23 @@ from arfeatures import simd
 from arfeatures.detect.backend import LAYER, RESPONSE, X, Y
 from arfeatures.detect.layout import EDGE_LIMIT, FIRST_BLURS, LEVELS, MARGIN, MIN_RESPONSE, SCALES, STAGGER
 from arfeatures.native import helper, inlined, jit
-from arfeatures.simd import LANES, Vector, absolute, at_least, evens, load, maximum, store, trailing_zeros
+from arfeatures.simd import (
+    LANES,
+    Vector,
+    absolute,
+    add_pairs,
+    as_floats,
+    at_least,
+    evens,
+    load,
+    load_folded,
+    local,
+    maximum,
+    no_sums,
+    prefetch,
+    store,
+    trailing_zeros,
+)
 
 WIDTH, MAX_HEIGHT = 64, 192  # of a tile, in samples
 PITCH = WIDTH - 2  # from one tile to the next, since the outermost samples are only neighbours
@@ -21,7 +37,12 @@ _RADII = tuple(len(weights) - 1 for weights in FIRST_BLURS)
 _REACH = _RADII[-1]
 _ROW = LEVELS * WIDTH  # a tile's row holds one of each level
 _LINE = WIDTH + 2 * LANES  # a row of the source, with at least the reach on each side
+_TAPS = _REACH + 1 + (_REACH + 1) % 2
+UNIT = 64  # a grey level, in all but the frame and the cells: as integers, two samples add up within 16 bits
+_WHOLE = 2**15  # the sum of a kernel in integers
+_AHEAD = 16  # rows by which the source is fetched early
 _ROWS_AT_ONCE = 12  # that are searched while they are in the nearest cache
+_BOUNDS = 2 * (_ROWS_AT_ONCE * WIDTH + LANES)
 
 
 class Sweep(NamedTuple):
@@ -29,7 +50,8 @@ class Sweep(NamedTuple):
 
     frame: np.ndarray
     source: np.ndarray
-    blurs: np.ndarray  # for each distance from the centre, a weight for each level
+    across: np.ndarray
+    down: np.ndarray
     width: int
     cell: int
     first_kept: int  # level
@@ -39,10 +61,18 @@ class Sweep(NamedTuple):
     strengths: np.ndarray  # the size of its response, or 0 if there is none
 
 
+def kernels(blurs: tuple[tuple[float, ...], ...]) -> tuple[np.ndarray, np.ndarray]:
+    """A sweep's weights: across in integers, where the centre counts twice, and down."""
+    weights = np.array([np.pad(each, (0, _TAPS - len(each))) for each in blurs])
+    across = np.rint(weights * _WHOLE)
+    across[:, 0] = _WHOLE // 2 - across[:, 1:].sum(axis=1)
+    return across.astype(np.int16).ravel(), (weights / _WHOLE).astype(np.float32).ravel()
+
+
 class _Scratch(threading.local):
     def __init__(self) -> None:
         rows = MAX_HEIGHT + 2 * _REACH + 3
-        self.arrays = simd.zeros(rows * _ROW), simd.zeros(rows * _LINE), np.empty(4 * rows, np.int64)
+        self.arrays = simd.zeros(rows * _ROW), simd.zeros(rows * _LINE, np.int16), np.empty(4 * rows, np.int64)
 
 
 _scratch = _Scratch()
@@ -63,57 +93,62 @@ def _sweep(start: int, stop: int, sweep: Sweep, tile: np.ndarray, lines: np.ndar
         first, end = max(1, MARGIN - top), min(bottom - 1, sweep.kept.shape[2] - MARGIN) - top
         for left in range(0, sweep.width, PITCH):
             _fetch(sweep, left - LANES, top - _REACH, rows, lines)
-            _blur_across(lines, rows, sweep.blurs, tile)
+            _blur_across(lines, rows, sweep.across, tile)
             for row in range(0, bottom - top, 2):
-                _blur_down(tile, row, sweep.blurs)
+                _blur_down(tile, row, sweep.down)
                 for own in range(max(row, 1), min(row + 2, bottom - top - 1)):
                     _keep(tile[own * _ROW :], left, top + own, sweep)
-            _choose(tile, found[: _find_extrema(tile, first, end, lines, found)], left, top, sweep)
+            _choose(tile, found[: _find_extrema(tile, first, end, found)], left, top, sweep)
 
 
 @inlined
-def _fetch_from(source: np.ndarray, width: int, left: int, top: int, rows: int, lines: np.ndarray) -> None:
+def _fetch_from(source: np.ndarray, unit: int, width: int, left: int, top: int, rows: int, lines: np.ndarray) -> None:
     first, end = max(-left, 0), min(width - left, _LINE)
     for row in range(rows):
-        line, samples = lines[row * _LINE :], source[min(max(top + row, 0), len(source) - 1)][left + first :]
-        inside = line[first:]
+        y = min(max(top + row, 0), len(source) - 1)
+        line, samples = lines[row * _LINE :], source[y][left + first :]
+        prefetch(source, (y + _AHEAD) * source.shape[1] + left + _LINE - 1)
+        if end - first == _LINE:  # a loop of a known length is several times as fast
+            for x in range(_LINE):
+                line[x] = unit * samples[x]
+            continue
+        inside, before, after = line[first:], unit * samples[0], unit * samples[end - first - 1]
+        for x in range(_LINE):
+            line[x] = before if x < first else after
         for x in range(end - first):
-            inside[x] = samples[x]
-        for x in range(first):
-            line[x] = samples[0]
-        for x in range(end, _LINE):
-            line[x] = inside[end - first - 1]
+            inside[x] = unit * samples[x]
 
 
 @helper
 def _fetch(sweep: Sweep, left: int, top: int, rows: int, lines: np.ndarray) -> None:
     """Part of the source. Its edges repeat."""
     if len(sweep.frame):
-        _fetch_from(sweep.frame, sweep.width, left, top, rows, lines)
+        _fetch_from(sweep.frame, UNIT, sweep.width, left, top, rows, lines)
     else:
-        _fetch_from(sweep.source, sweep.width, left, top, rows, lines)
+        _fetch_from(sweep.source, 1, sweep.width, left, top, rows, lines)
 
 
 @inlined
-def _tapped(total: Vector, pair: Vector, blurs: np.ndarray, distance: int, level: int) -> Vector:
-    return total + blurs[distance * LEVELS + level] * pair if distance <= _RADII[level] else total
+def _convolved(pairs: tuple[Vector, ...], weights: np.ndarray, level: int) -> Vector:
+    sums = no_sums()
+    for n in range(_RADII[level] // 2 + 1):
+        sums = add_pairs(sums, pairs[n], weights, level * _TAPS + 2 * n)
+    return as_floats(sums)
 
 
 @helper
-def _blur_across(lines: np.ndarray, rows: int, blurs: np.ndarray, tile: np.ndarray) -> None:
+def _blur_across(lines: np.ndarray, rows: int, weights: np.ndarray, tile: np.ndarray) -> None:
     """All levels from one set of reads."""
     for row in range(rows):
         for x in range(0, WIDTH, LANES):
-            at = row * _LINE + LANES + x
-            middle = load(lines, at)
-            a, b, c = blurs[0] * middle, blurs[1] * middle, blurs[2] * middle
-            d, e = blurs[3] * middle, blurs[4] * middle
-            for k in range(1, _REACH + 1):
-                pair = load(lines, at - k) + load(lines, at + k)
-                a, b, c = _tapped(a, pair, blurs, k, 0), _tapped(b, pair, blurs, k, 1), _tapped(c, pair, blurs, k, 2)
-                d, e = _tapped(d, pair, blurs, k, 3), _tapped(e, pair, blurs, k, 4)
-            for level in range(LEVELS):
-                store(tile, row * _ROW + level * WIDTH + x, (a, b, c, d, e)[level])
+            at, to = row * _LINE + LANES + x, row * _ROW + x
+            near = load_folded(lines, at, 0), load_folded(lines, at, 2), load_folded(lines, at, 4)
+            pairs = (*near, load_folded(lines, at, 6), load_folded(lines, at, 8), load_folded(lines, at, 10))
+            store(tile, to, _convolved(pairs, weights, 0))
+            store(tile, to + WIDTH, _convolved(pairs, weights, 1))
+            store(tile, to + 2 * WIDTH, _convolved(pairs, weights, 2))
+            store(tile, to + 3 * WIDTH, _convolved(pairs, weights, 3))
+            store(tile, to + 4 * WIDTH, _convolved(pairs, weights, 4))
 
 
 @inlined
@@ -121,10 +156,10 @@ def _blur_two_rows(tile: np.ndarray, at: int, blurs: np.ndarray, level: int) -> 
     """They share their reads. Results lie higher by the reach, where no later row needs the half-blurred ones."""
     middle = at + _REACH * _ROW + level * WIDTH
     above, below = load(tile, middle), load(tile, middle + _ROW)
-    upper, lower = blurs[level] * above, blurs[level] * below
+    upper, lower = blurs[level * _TAPS] * above, blurs[level * _TAPS] * below
     for k in range(1, _RADII[level] + 1):
         higher, deeper = load(tile, middle - k * _ROW), load(tile, middle + (k + 1) * _ROW)
-        weight = blurs[k * LEVELS + level]
+        weight = blurs[level * _TAPS + k]
         upper, lower = upper + weight * (higher + below), lower + weight * (above + deeper)
         above, below = higher, deeper
     store(tile, at + level * WIDTH, upper)
@@ -151,7 +186,8 @@ def _keep(row: np.ndarray, left: int, y: int, sweep: Sweep) -> None:
     if y % 2 == 0:
         halved = sweep.next_source[y // 2][left // 2 :]
         for x in range(0, WIDTH, 2 * LANES):
-            store(halved, x // 2, evens(load(row, SCALES * WIDTH + x), load(row, SCALES * WIDTH + x + LANES)))
+            samples = evens(load(row, SCALES * WIDTH + x), load(row, SCALES * WIDTH + x + LANES))
+            store(halved, x // 2, samples)
 
 
 @inlined
@@ -162,7 +198,7 @@ def _strength(tile: np.ndarray, at: int) -> Vector:
 @inlined
 def _strongest_layers(tile: np.ndarray, at: int) -> tuple[Vector, Vector]:
     """Among each inner layer and the two beside it."""
-    inner = maximum(maximum(_strength(tile, at + WIDTH), _strength(tile, at + 2 * WIDTH)), MIN_RESPONSE)
+    inner = maximum(maximum(_strength(tile, at + WIDTH), _strength(tile, at + 2 * WIDTH)), UNIT * MIN_RESPONSE)
     return maximum(_strength(tile, at), inner), maximum(inner, _strength(tile, at + 3 * WIDTH))
 
 
@@ -179,9 +215,9 @@ def _bound(tile: np.ndarray, first: int, end: int, bounds: np.ndarray) -> None:
 
 
 @helper
-def _find_extrema(tile: np.ndarray, first: int, end: int, bounds: np.ndarray, found: np.ndarray) -> int:
+def _find_extrema(tile: np.ndarray, first: int, end: int, found: np.ndarray) -> int:
     """Fills `found` with pairs: where a layer's row starts, and a bit for each of its extrema. Gives their length."""
-    count = 0
+    count, bounds = 0, local(_BOUNDS, np.float32)
     for top in range(first, end, _ROWS_AT_ONCE):
         bottom = min(top + _ROWS_AT_ONCE, end)
         _bound(tile, top, bottom, bounds)
@@ -216,7 +252,7 @@ def _choose(tile: np.ndarray, found: np.ndarray, left: int, top: int, sweep: Swe
 
 @inlined
 def _difference(tile: np.ndarray, at: int) -> np.float32:
-    return tile[np.uint64(at)] - tile[np.uint64(at + WIDTH)]
+    return (tile[np.uint64(at)] - tile[np.uint64(at + WIDTH)]) * np.float32(1 / UNIT)
 
 
 @inlined

@@ -14,7 +14,7 @@ import numpy as np
 from arfeatures import simd
 from arfeatures.detect.layout import PATCH_SAMPLES, SPOKES
 from arfeatures.native import helper, in_bands, jit
-from arfeatures.simd import LANES, add_pairs, as_floats, load, maximum, no_sums, store
+from arfeatures.simd import LANES, add_pairs, as_floats, load, load_pairs, maximum, no_sums, store
 
 DESCRIPTOR_LENGTH = 32
 BATCH = 32  # patches whose activations stay in cache together
@@ -99,10 +99,9 @@ def _apply(layer: _Layer, values: np.ndarray, floor: float, whole: np.ndarray, u
         for i in range(0, BATCH, 4):
             a = b = c = d = no_sums()
             for k in range(pairs):
-                at, start = i * MAX_WIDTH + 2 * k, 2 * k * LANES
-                a, b = add_pairs(a, whole, at, weights, start), add_pairs(b, whole, at + MAX_WIDTH, weights, start)
-                c = add_pairs(c, whole, at + 2 * MAX_WIDTH, weights, start)
-                d = add_pairs(d, whole, at + 3 * MAX_WIDTH, weights, start)
+                own, at = load_pairs(weights, 2 * k * LANES), i * MAX_WIDTH + 2 * k
+                a, b = add_pairs(a, own, whole, at), add_pairs(b, own, whole, at + MAX_WIDTH)
+                c, d = add_pairs(c, own, whole, at + 2 * MAX_WIDTH), add_pairs(d, own, whole, at + 3 * MAX_WIDTH)
             for k in range(4):
                 outputs = units[i + k] * scales * as_floats((a, b, c, d)[k]) + biases
                 store(values, (i + k) * MAX_WIDTH + block * LANES, maximum(outputs, floor))
