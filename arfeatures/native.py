@@ -10,8 +10,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from concurrent import futures
+from collections.abc import Callable, Iterator
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -117,18 +116,35 @@ def use_one_core() -> None:
         threading.Thread(target=lambda: parent.join() or os._exit(1), daemon=True).start()  # type: ignore[func-returns-value]
 
 
+class _Share(threading.local):
+    spared = 0  # cores that this thread's work leaves alone
+
+
+_share = _Share()
+
+
+@contextlib.contextmanager
+def sparing(cores: int) -> Iterator[None]:
+    """Work in the background must not take the core of the caller, who would then wait out a whole time slice."""
+    _share.spared = cores
+    try:
+        yield
+    finally:
+        _share.spared = 0
+
+
 def in_bands(loop: Callable[..., None], count: int, min_band: int, *arguments: Any) -> None:
     """Call `loop(start, stop, *arguments)` over `range(count)`, a band of at least `min_band` items per core."""
-    bands = max(1, min(CORES, count // max(min_band, 1)))
+    bands = max(1, min(CORES - _share.spared, count // max(min_band, 1)))
     edges = [count * band // bands for band in range(bands + 1)]
     others = [_pool().submit(loop, edges[band], edges[band + 1], *arguments) for band in range(1, bands)]
     try:
         loop(0, edges[1], *arguments)
         for other in others:
             other.result()
-    except BaseException:
-        futures.wait(others)  # after Ctrl-C, they must not write into the next frame's work
-        raise
+    finally:
+        for other in others:
+            other.wait()  # after Ctrl-C, they must not write into the next frame's work
 
 
 class _FirstStart(event.Listener):

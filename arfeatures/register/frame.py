@@ -82,7 +82,9 @@ class FramePyramid:
 
     def detached(self, colour: bool) -> FramePyramid:
         """A copy for another thread: the caller may reuse its buffer or texture."""
-        return FramePyramid((self.pixels if colour else self.level(0).grey).copy())
+        pixels = self.pixels if colour else self.level(0).grey
+        shared = isinstance(self.source, np.ndarray) and np.may_share_memory(pixels, self.source)
+        return FramePyramid(pixels.copy() if shared else pixels)
 
     def around(self, seen: Visibility, margin: float) -> FramePyramid:
         """A pyramid that covers a target and a margin: one whose work is already done, if there is one."""

@@ -40,7 +40,8 @@ class Follower:
         self.id, self.candidate, self.time = identity, candidate, time
         self.target = candidate.estimate.target
         self.filter, self.motion = Filter(), Motion()
-        self._best, self._verdict_age = (candidate.estimate.share, candidate.estimate.evidence), 0  # since the verdict
+        self._best = candidate.estimate.share, candidate.estimate.evidence  # since the verdict
+        self._verdict_age = (identity - 1) % VERDICT_LIFE  # targets found together must not all fall due together
         self._reviewed, self._review_age = candidate.estimate.misfit, 0  # of the choice of model
 
     def follow(

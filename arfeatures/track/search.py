@@ -4,7 +4,6 @@ import functools
 import math
 import threading
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future
 from typing import NamedTuple
 
 import cv2
@@ -12,11 +11,12 @@ import cv2
 from arfeatures.detect.detector import Detector
 from arfeatures.detect.layout import MAX_SIDE
 from arfeatures.geometry.camera import Camera
+from arfeatures.native import sparing
 from arfeatures.register.frame import FramePyramid
 from arfeatures.track.recognizer import Attempt, Keypoints, Recognizer
 from arfeatures.track.texture_frame import TextureFrame
 from arfeatures.verify.verdict import UNRECOGNISED, Candidate
-from arfeatures.workers import Workers
+from arfeatures.workers import Job, Workers
 
 
 class Depth(NamedTuple):
@@ -66,13 +66,17 @@ class Search:
         return attempts
 
     def in_background(
-        self, recognizer: Recognizer, frame: FramePyramid, camera: Camera, known: Sequence[Candidate]
-    ) -> Future[list[Candidate]]:
-        copy = frame.detached(recognizer.needs_colour)
-        if self._detector.ctx is None:
-            return self._thread.submit(lambda: found_in(self.attempts(recognizer, copy, camera, known)))
-        keypoints = self._keypoints(frame, camera, GLANCE.features)  # the host's context is current only here
-        return self._thread.submit(found_in, recognizer.attempts(keypoints, copy, camera, known, *GLANCE[1:]))
+        self, recognizer: Recognizer, frame: FramePyramid, camera: Camera, known: Sequence[Candidate], urgent: bool
+    ) -> Job[list[Candidate]]:
+        copy, hosted = frame.detached(recognizer.needs_colour), self._detector.ctx is not None
+        keypoints = self._keypoints(frame, camera, GLANCE.features) if hosted else None  # its context is current here
+
+        def search() -> list[Candidate]:
+            with sparing(not urgent):
+                seen = keypoints or self._keypoints(copy, camera, GLANCE.features)
+                return found_in(recognizer.attempts(seen, copy, camera, known, *GLANCE[1:]))
+
+        return self._thread.submit(search)
 
     def close(self) -> None:
         self._thread.close()

@@ -1,5 +1,6 @@
 """The state of one video: which targets are followed, and when to look for more."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -14,10 +15,10 @@ from arfeatures.track.shutter import Shutter
 from arfeatures.verify.rivalry import outdone
 from arfeatures.verify.verdict import Candidate
 
-SEARCH_PERIOD = 0.3  # seconds between searches for more targets, while others are followed
-COPY_SEARCH_PERIOD = 0.9  # seconds, when every target is already followed and only copies could turn up
-#: A background search gets a frame for every so many pixels, within these limits; fewer if more targets are followed.
-SEARCH_PIXELS, SEARCH_FRAMES = 100_000, (4, 8)
+#: While targets are followed: the seconds between searches for more, and the most frames that one is spread over.
+#: The second pair is for when every target is followed, and only copies could turn up.
+SEARCH_PACE, COPY_SEARCH_PACE = (0.3, 8), (0.9, 10)
+SEARCH_PIXELS, MIN_SEARCH_FRAMES = 50_000, 4  # a search gets a frame for so many pixels, fewer with more targets
 URGENT_FRAMES = 2  # the same, when a target has just gone missing or been added
 FIRST_SEARCH = 0.01  # seconds that the first one is expected to take
 LOST_MEMORY = 0.5  # seconds during which a lost target is sought where it was
@@ -55,11 +56,11 @@ class Session:
                 self._searched_at = time
         elif self._pending is None:
             urgent = len(known) < max(len(held), len(before)) or self._searched_at == -math.inf
-            if urgent or self._search_due(recognizer, known, time):
-                frames = min(
-                    max(math.prod(frame.size) // SEARCH_PIXELS // len(known), SEARCH_FRAMES[0]), SEARCH_FRAMES[1]
-                )
-                result = self._search.in_background(recognizer, frame, camera, known)
+            all_followed = len({candidate.estimate.target for candidate in known}) == len(recognizer.targets)
+            period, most = COPY_SEARCH_PACE if all_followed else SEARCH_PACE
+            if urgent or time - self._searched_at >= period:
+                frames = min(max(math.prod(frame.size) // SEARCH_PIXELS // len(known), MIN_SEARCH_FRAMES), most)
+                result = self._search.in_background(recognizer, frame, camera, known, urgent)
                 self._pending = BackgroundSearch(result, URGENT_FRAMES if urgent else frames, self._search_seconds)
                 self._searched_at = self._pending_time = time
 
@@ -92,7 +93,7 @@ class Session:
     ) -> Held:
         """Register the followed targets, those lost lately, and those that a background search has found."""
         held: Held = []
-        for follower in [*before, *self._lost, *_still_wanted(self._collect(), recognizer)]:
+        for follower in itertools.chain(before, self._lost, self._collect(recognizer)):
             followed = follower in before
             found = follower.follow(
                 frame, camera, self._shutter, time, follower not in self._lost, PATCH_BUDGET // max(len(before), 1)
@@ -101,19 +102,16 @@ class Session:
                 held.append((follower if followed and found.estimate.target is follower.target else None, found))
         return held
 
-    def _search_due(self, recognizer: Recognizer, known: list[Candidate], time: float) -> bool:
-        all_followed = len({candidate.estimate.target for candidate in known}) == len(recognizer.targets)
-        return time - self._searched_at >= (COPY_SEARCH_PERIOD if all_followed else SEARCH_PERIOD)
-
-    def _collect(self) -> list[Follower]:
-        if self._pending is None:
-            return []
+    def _collect(self, recognizer: Recognizer) -> Iterator[Follower]:
+        """Lazy, so that the search runs on while the others are followed."""
         pending, self._pending = self._pending, None  # one that fails is not asked again
+        if pending is None:
+            return
         if (found := pending.advance()) is None:
             self._pending = pending
-            return []
+            return
         self._search_seconds = pending.seconds
-        return [Follower(0, candidate, self._pending_time) for candidate in found]
+        yield from _still_wanted([Follower(0, candidate, self._pending_time) for candidate in found], recognizer)
 
     def _assign(self, held: Held, before: list[Follower], time: float) -> list[Follower]:
         """Give each candidate its follower. One that slipped, and was found again in the same frame, keeps its id."""
