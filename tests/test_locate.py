@@ -20,16 +20,24 @@ def tracker(request, targets):
     [
         ({}, {}, 0.15),
         ({"distance": 2.0}, {}, 0.5),
-        ({"distance": 0.08}, {}, 3),
         ({"tilt": 75}, {}, 0.5),
         ({}, {"gain": 0.1, "noise": 3}, 0.8),
     ],
-    ids=["easy", "far", "near", "steep", "dark"],
+    ids=["easy", "far", "steep", "dark"],
 )
 def test_hard_views(tracker, poster, at, exposure, pixels, roll):
     at = pose(roll=roll, axis=2 * roll, **at)
     (track,) = tracker.locate(shoot((poster, at), **exposure))
     assert track.name == "poster" and corner_error(track, poster, at) < pixels
+
+
+@pytest.mark.parametrize("roll", [15, 140, 260])
+def test_a_close_up_is_exact_all_over_the_frame(tracker, poster, roll):
+    at = pose(roll=roll, axis=2 * roll, distance=0.08)
+    (track,) = tracker.locate(shoot((poster, at)))
+    seen = geometry.outer_corners(scenes.CAMERA.size)
+    shown = geometry.transform(np.linalg.inv(scenes.truth(poster, at, scenes.CAMERA)), seen)
+    assert np.linalg.norm(geometry.transform(track.homography, shown) - seen, axis=1).max() < 0.75
 
 
 def test_motion_blur(tracker, poster):
