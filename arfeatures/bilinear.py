@@ -16,7 +16,7 @@ def split(places: Vector, side: int) -> tuple[Vector, Vector]:
 
 @inlined
 def interpolated(image: np.ndarray, stride: int, left: Vector, right: Vector, top: Vector, down: Vector) -> Vector:
-    """From both axes' `split`. Past an image that is one pixel wide or high, there must be a row to spare."""
+    """From both axes' `split`. After the image there must be a row and four bytes to spare."""
     square = load_squares(image, stride, left, top)
     upper, lower = square[0] + right * (square[1] - square[0]), square[2] + right * (square[3] - square[2])
     return upper + down * (lower - upper)

@@ -162,19 +162,18 @@ def load_channels(builder: Any, array: Any, start: Any) -> Any:
 
 @_operation(types.UniTuple(_VECTOR, 4))
 def load_squares(builder: Any, array: Any, stride: Any, left: Any, top: Any) -> Any:
-    """Of an image in uint8 or int16: the four pixels from each (left, top), row by row."""
+    """Of an image of 8 or 16 bits: the four pixels from each (left, top), row by row."""
     element, rows = array.type.pointee, []
     starts = builder.mul(builder.fptosi(top, _INTS), _repeated(builder, builder.trunc(stride, _INT)))
     starts = builder.add(starts, builder.fptosi(left, _INTS))
     indices = [builder.zext(builder.extract_element(starts, _INT(lane)), stride.type) for lane in range(LANES)]
-    pair = ir.IntType(2 * element.width)  # one read gives both
     for row in (array, builder.gep(array, [stride])):
-        pairs = ir.VectorType(pair, LANES)(None)
+        words = _INTS(None)  # each holds both pixels of its row, and for bytes two more
         for lane, index in enumerate(indices):
-            pairs = builder.insert_element(pairs, builder.load(_at(builder, row, index, pair), align=1), _INT(lane))
-        both = builder.bitcast(pairs, ir.VectorType(element, 2 * LANES))
-        rows += [_pick(builder, range(first, 2 * LANES, 2), both) for first in (0, 1)]
-    return cgutils.pack_array(builder, [_converted(builder, each) for each in rows])
+            words = builder.insert_element(words, builder.load(_at(builder, row, index, _INT), align=1), _INT(lane))
+        for pixels in (words, builder.lshr(words, _INTS([element.width] * LANES))):
+            rows.append(builder.sitofp(builder.and_(pixels, _INTS([2**element.width - 1] * LANES)), _FLOATS))
+    return cgutils.pack_array(builder, rows)
 
 
 @_operation(types.none)

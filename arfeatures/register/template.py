@@ -105,5 +105,5 @@ def _atlas(faces: list[list[_Mipmap]]) -> Atlas:
         for level, (grey, scale, centre) in enumerate(mipmaps):
             row[level:] = start, *images.size_of(grey), scale, centre  # a small face repeats its last one
             start += grey.size
-    spare = np.zeros(table["width"].max() + 2, np.uint8)  # as `interpolated` asks
+    spare = np.zeros(table["width"].max() + 4, np.uint8)  # as `interpolated` asks
     return Atlas(np.concatenate([*(mipmap.grey.ravel() for mipmaps in faces for mipmap in mipmaps), spare]), table)

@@ -31,16 +31,15 @@ def infer(
     cues: np.ndarray, seen: np.ndarray, summary: np.ndarray, weights: dict[str, np.ndarray] | None = None
 ) -> Beliefs:
     """`cues` is (rows, columns, n), `seen` says which cells count, and `summary` describes the registration."""
-    w, grid, mask = weights or _weights(), (*seen.shape, -1), seen.reshape(-1, 1).astype(np.float32)
-    features, count = np.maximum(cues.reshape(len(mask), -1) @ w["cues"] + w["cues_bias"], 0) * mask, max(mask.sum(), 1)
-    for layer in range(LAYERS):  # on a row for each cell, since a stack of small products is slow
-        near = cv2.boxFilter(features.reshape(grid), -1, (3, 3), borderType=cv2.BORDER_CONSTANT).reshape(features.shape)
-        enclosure = _enclosure(features.reshape(grid)).reshape(len(mask), -1)
-        mixed = features @ w[f"own{layer}"] + near @ w[f"near{layer}"] + enclosure @ w[f"enclosure{layer}"]
-        mixed += mask[:, 0] @ features / count @ w[f"whole{layer}"] + w[f"bias{layer}"]
+    w, mask, count = weights or _weights(), seen[..., None].astype(np.float32), max(np.count_nonzero(seen), 1)
+    features = np.maximum(cues @ w["cues"] + w["cues_bias"], 0) * mask
+    for layer in range(LAYERS):
+        near = cv2.boxFilter(features, -1, (3, 3), borderType=cv2.BORDER_CONSTANT)
+        mixed = features @ w[f"own{layer}"] + near @ w[f"near{layer}"] + _enclosure(features) @ w[f"enclosure{layer}"]
+        mixed += features.sum(axis=(0, 1)) / count @ w[f"whole{layer}"] + w[f"bias{layer}"]
         features = np.maximum(mixed, 0) * mask
-    odds = np.exp((features @ w["labels"] + w["labels_bias"]).clip(-30, 30)).reshape(grid)
-    total = mask[:, 0] @ features
+    odds = np.exp((features @ w["labels"] + w["labels_bias"]).clip(-30, 30))
+    total = features.sum(axis=(0, 1))
     pooled = np.concatenate([total / count, np.log1p(total) / 4, summary])
     verdict = np.maximum(pooled @ w["pooled"] + w["pooled_bias"], 0) @ w["verdict"] + w["verdict_bias"]
     return Beliefs(odds / odds.sum(axis=2, keepdims=True), verdict)
