@@ -1,7 +1,7 @@
 #version 330 core
 // Runs a kernel as a fragment shader.
 uniform ivec4 region;  // the part of the outputs to write: left, top, width, height
-layout(location = 0) out vec4 results[{{ outputs }}];
+layout(location = 0) out {{ "u" if integers }}vec4 results[{{ outputs }}];
 #define EMIT(index, value) results[index] = value
 #define SKIP discard
 

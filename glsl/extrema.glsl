@@ -3,7 +3,7 @@
 // The response is 0 where there is none. Differences of Gaussians are made on the way; bright blobs are positive.
 {% include "packing.glsl" %}
 
-uniform sampler2D levels[{{ LEVELS }}];
+uniform usampler2D pairs[{{ PAIRS }}];
 uniform ivec4 octave;  // its width and height, the side of a cell, and its index
 {% if masked %}
 uniform sampler2D mask;
@@ -12,9 +12,8 @@ uniform sampler2D mask;
 // A quad, and the samples to its left and right. Quads here straddle two texels, so that two reads give all six.
 struct Row { vec4 quad; vec2 ends; };
 
-Row row_of(sampler2D level, vec2 place) {
-    vec4 first = textureLod(level, place, 0.0), second = textureLodOffset(level, place, 0.0, ivec2(1, 0));
-    return Row(vec4(first.zw, second.xy), vec2(first.y, second.z));
+Row row_of(uvec4 first, uvec4 second, int level) {
+    return Row(level_of(uvec4(first.zw, second.xy), level), level_of(uvec4(first.y, second.z, 0u, 0u), level).xy);
 }
 
 Row difference(Row fine, Row coarse) { return Row(fine.quad - coarse.quad, fine.ends - coarse.ends); }
@@ -39,17 +38,20 @@ vec4 is_blob(Row up, Row middle, Row down) {
 
 // Runs down one column of quads, holding three rows of each layer.
 vec4 strongest(ivec2 top) {
-    vec4 best = vec4({{ MIN_RESPONSE }}, 0.0, 0.0, 0.0);
+    vec4 best = vec4(UNIT * {{ MIN_RESPONSE }}, 0.0, 0.0, 0.0);
     vec4 x = vec4(4 * top.x + {{ STAGGER }}) + vec4(0, 1, 2, 3);
     vec4 inside = step({{ MARGIN }}.0, x) * above(vec4(octave.x - {{ MARGIN }}), x), found;
 {% for layer in range(LAYERS) %}
     Row up{{ layer }}, middle{{ layer }} = Row(vec4(0.0), vec2(0.0)), down{{ layer }} = middle{{ layer }};
 {% endfor %}
     for (int y = top.y - 2; y < top.y + octave.z; y++) {
-        vec2 place = place_of(levels[0], ivec2(top.x, y + 1));
-        Row fine, coarse = row_of(levels[0], place);
+        vec2 place = place_of(textureSize(pairs[0], 0), ivec2(top.x, y + 1));
+{% for n in range(PAIRS) %}
+        uvec4 first{{ n }} = textureLod(pairs[{{ n }}], place, 0.0), second{{ n }} = textureLodOffset(pairs[{{ n }}], place, 0.0, ivec2(1, 0));
+{% endfor %}
+        Row fine, coarse = row_of(first0, second0, 0);
 {% for n in range(LAYERS) %}
-        fine = coarse, coarse = row_of(levels[{{ n + 1 }}], place);
+        fine = coarse, coarse = row_of(first{{ n // 2 + 1 }}, second{{ n // 2 + 1 }}, {{ n + 1 }});
         up{{ n }} = middle{{ n }}, middle{{ n }} = down{{ n }}, down{{ n }} = difference(fine, coarse);
         Row bound{{ n }} = largest(up{{ n }}, middle{{ n }}, down{{ n }});
 {% endfor %}
@@ -77,5 +79,5 @@ void kernel(ivec2 at, vec4 best) {
 {% if masked %}
     best.w *= sign(texelFetch(mask, ivec2(best.yz) << octave.w, 0).r);
 {% endif %}
-    EMIT(0, best * sign(best.w));
+    EMIT(0, vec4(best.x / UNIT, best.yzw) * sign(best.w));
 }

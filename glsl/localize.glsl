@@ -3,17 +3,21 @@
 // centre's; x and y, each modulo 1024; their quotients, as x + 16 y; and layer + 4 octave.
 {% include "packing.glsl" %}
 
-uniform sampler2D levels[{{ LEVELS * octaves | length }}];
+uniform usampler2D pairs[{{ PAIRS * octaves | length }}];
 uniform sampler2D list;  // x, y, layer, octave
 
-float gaussian(ivec2 pixel, int level, int octave) {
+uint sample_at(ivec2 pixel, int pair, int octave) {
 {% for octave in octaves %}
-    {% set first = LEVELS * loop.index0 %}
-    {% for level in range(LEVELS) %}
-    if (octave == {{ octave }} && level == {{ level }}) return sample_of(levels[{{ first + level }}], pixel);
+    {% set first = PAIRS * loop.index0 %}
+    {% for pair in range(PAIRS) %}
+    if (octave == {{ octave }} && pair == {{ pair }}) return sample_of(pairs[{{ first + pair }}], pixel);
     {% endfor %}
 {% endfor %}
-    return 0.0;
+    return 0u;
+}
+
+float gaussian(ivec2 pixel, int level, int octave) {
+    return level_of(uvec4(sample_at(pixel, (level + 1) / 2, octave)), level).x / UNIT;
 }
 
 void kernel(ivec2 at) {

@@ -2,25 +2,25 @@
 // Values are contrasts against the feature's centre, squeezed into a byte.
 {% include "packing.glsl" %}
 
-uniform sampler2D levels[{{ SCALES * octave_count }}];  // the inner ones
+uniform usampler2D pairs[{{ octave_count }}];  // the two inner levels of each
 uniform sampler2D list;  // a row for each feature: (x, y, level, octave), (sigma, gain)
 
 const float RADII[] = float[]({{ RING_RADII | join(", ") }});
 vec4 place, shape;
 
-float gaussian(ivec2 pixel) {
-    int wanted = int(place.w) % {{ octave_count }} * {{ SCALES }} + int(place.z) - 1;
-{% for n in range(1, SCALES * octave_count) %}
-    if (wanted == {{ n }}) return sample_of(levels[{{ n }}], pixel);
+uint sample_at(ivec2 pixel) {
+{% for n in range(1, octave_count) %}
+    if (int(place.w) == {{ n }}) return sample_of(pairs[{{ n }}], pixel);
 {% endfor %}
-    return sample_of(levels[0], pixel);
+    return sample_of(pairs[0], pixel);
 }
 
 float interpolated(vec2 position) {
-    ivec2 corner = ivec2(floor(position));
-    vec2 part = position - vec2(corner);
-    return mix(mix(gaussian(corner), gaussian(corner + ivec2(1, 0)), part.x),
-               mix(gaussian(corner + ivec2(0, 1)), gaussian(corner + ivec2(1, 1)), part.x), part.y);
+    ivec2 corner = ivec2(floor(position)), right = ivec2(1, 0), down = ivec2(0, 1);
+    uvec4 square = uvec4(sample_at(corner), sample_at(corner + right), sample_at(corner + down), sample_at(corner + 1));
+    vec4 values = level_of(square, int(place.z)) / UNIT;
+    vec2 part = position - vec2(corner), column = mix(values.xz, values.yw, part.x);
+    return mix(column.x, column.y, part.y);
 }
 
 void kernel(ivec2 at) {

@@ -41,10 +41,11 @@ def test_backends_agree_stage_by_stage(detector, poster, size):
     image = cv2.resize(poster, size, interpolation=cv2.INTER_AREA)
     ours, oracle = detector.inspect(image), ar.Detector("cpu").inspect(image)
     for found, expected in zip(ours.gaussians + ours.differences, oracle.gaussians + oracle.differences, strict=True):
-        np.testing.assert_allclose(found, expected, atol=0.025)  # the CPU rounds each octave's source to 1 / 64
+        np.testing.assert_allclose(found, expected, atol=0.025)  # both round to 16 bits
     distance, twin = cKDTree(ours.features.xy).query(oracle.features.xy)
     same = distance < 0.05
-    assert len(same) > 50 and same.mean() >= 0.98
+    assert len(same) > 50 and same.mean() >= 0.9
+    assert same[oracle.features.response > 2].mean() >= 0.98  # in 16 bits, rounding moves the faintest
     assert (ours.extrema[twin] == oracle.extrema)[same].all()
     np.testing.assert_allclose(ours.neighbourhoods[twin][same], oracle.neighbourhoods[same], atol=0.1)
     assert np.abs(ours.patches[twin].astype(int) - oracle.patches)[same].mean() < 0.1
@@ -66,7 +67,7 @@ def test_neighbourhoods_are_the_pyramids_own_values(detector, poster):
         expected = found.differences[octave][layer - 1 : layer + 2, y - 1 : y + 2, x - 1 : x + 2]
         np.testing.assert_allclose(block, expected, atol=0.06)
         assert expected[1, 1, 1] in (expected.max(), expected.min())
-    assert found.localization_source.count("return sample_of(levels") == layout.LEVELS * len(found.differences)
+    assert found.localization_source.count("return sample_of(pairs") == layout.PAIRS * len(found.differences)
 
 
 def test_descriptors_match_across_rotation_and_scale_as_opencv_would_use_them(detector, poster):

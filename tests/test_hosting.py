@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import moderngl
 import numpy as np
 import pytest
+from scipy.spatial import cKDTree
 
 import arfeatures as ar
 from arfeatures.gl.surface import Surface
@@ -58,7 +59,7 @@ def test_the_hosts_state_is_left_as_it_was(host, targets, frame, shaders):
         ar.Detector("gl", ctx=host if shaders else None, shaders=shaders) as detector,
         ar.Compositor(host) as compositor,
     ):
-        np.testing.assert_allclose(np.median(detector.detect(frame).xy, 0), np.median(expected.xy, 0), atol=1)
+        assert np.quantile(cKDTree(expected.xy).query(detector.detect(frame).xy)[0], 0.9) < 0.1
         compositor.place(frame)
         compositor.render(frame, ar.Tracker(targets).locate(frame))
     assert host.fbo is screen and host.viewport == (2, 2, 4, 4) and moderngl.get_context() is host

@@ -152,9 +152,8 @@ class GlBackend:
         else:
             texture, channels = frame, "rrr" if frame.components < 3 else "rgb"
         aligned, srgb = sampling.aligned, texture is frame and is_srgb(texture)
-        kernel = self.kernels.get(
-            "ingest", outputs=1, output=layout, channels=channels, border=sampling.border, aligned=aligned, srgb=srgb
-        )
+        choices = {"output": layout, "channels": channels, "border": sampling.border, "aligned": aligned, "srgb": srgb}
+        kernel = self.kernels.get("ingest", outputs=1, integers=False, **choices)
         inputs = {
             "frame": texture,
             "to_frame": sampling.to_frame.T,

@@ -12,6 +12,7 @@ from arfeatures.detect.layout import (
     LAYERS,
     LEVELS,
     MAX_OCTAVES,
+    PAIRS,
     QUAD,
     RANKS,
     SCALES,
@@ -25,11 +26,12 @@ from arfeatures.native import jit
 
 #: What every shader of the detector may name.
 CONSTANTS = {name: value for name, value in vars(constants).items() if name.isupper()}
+INNER_PAIR = (SCALES + 1) // 2  # of levels, which patches and the next octave read
 
 
 def _sampled_together(octave_count: int) -> list[range]:
     """As many octaves as there are texture units for."""
-    step = (TEXTURE_UNITS - 1) // LEVELS
+    step = (TEXTURE_UNITS - 1) // PAIRS
     return [range(first, min(first + step, octave_count)) for first in range(0, octave_count, step)]
 
 
@@ -70,8 +72,8 @@ class GlPyramid(Pipeline):
         listed, self._blocks = self._add_selection(cells, count), self.surface(COLUMNS // QUAD, count, "f2")
         with self.side_by_side():
             for group in _sampled_together(len(layout)):
-                levels = [level for octave in group for level in self.gaussians[octave]]
-                self.add("localize", self._blocks, {"octaves": group}, levels=levels, list=listed)
+                pairs = [pair for octave in group for pair in self.gaussians[octave]]
+                self.add("localize", self._blocks, {"octaves": group}, pairs=pairs, list=listed)
 
     def extrema(self) -> Extrema:
         self.run()
@@ -83,8 +85,8 @@ class GlPyramid(Pipeline):
         """One draw serves all octaves, or each has its own: a software renderer pays for every branch."""
         self._patches, step = self.own(Pipeline(self.kernels, CONSTANTS)), len(self.layout) if together else 1
         for first in range(0, len(self.layout), step):
-            levels = [level for octave in self.gaussians[first : first + step] for level in octave[1 : SCALES + 1]]
-            self._patches.add("patches", rings, {"octave_count": step}, levels=levels, list=listed)
+            pairs = [octave[INNER_PAIR] for octave in self.gaussians[first : first + step]]
+            self._patches.add("patches", rings, {"octave_count": step}, pairs=pairs, list=listed)
 
     def sample_patches(self, octaves: np.ndarray) -> None:
         """Of the listed features, whose sorted octaves are given."""
@@ -98,19 +100,19 @@ class GlPyramid(Pipeline):
         """For each octave, its Gaussians or their differences side by side."""
         if differences not in self._sheets:
             sheets = self._sheets[differences] = self.own(Pipeline(self.kernels, CONSTANTS))
-            for octave, levels in zip(self.layout, self.gaussians, strict=True):
+            for octave, pairs in zip(self.layout, self.gaussians, strict=True):
                 sheet = sheets.surface((LAYERS if differences else LEVELS) * octave.quads, octave.height)
-                sheets.add("side_by_side", sheet, {"differences": differences}, levels=levels)
+                sheets.add("side_by_side", sheet, {"differences": differences}, pairs=pairs)
         self._sheets[differences].run()
         return [draw.outputs[0] for draw in self._sheets[differences].draws]
 
     def _add_blurs(self, index: int) -> None:
         octave, blurs = self.layout[index], {"blurs": LATER_BLURS if index else FIRST_BLURS}
-        halves, levels = ([self.surface(octave.quads, octave.height) for _ in range(LEVELS)] for _ in range(2))
-        finer = self.gaussians[-1][SCALES] if index else self.frame
+        halves, pairs = ([self.surface(octave.quads, octave.height, "u4") for _ in range(PAIRS)] for _ in range(2))
+        finer = self.gaussians[-1][INNER_PAIR] if index else self.frame
         self.add("blur_down", halves, blurs | {"from_frame": not index}, source=finer, width=octave.width)
-        self.add("blur_across", levels, blurs, half_blurred=halves, width=octave.width)
-        self.gaussians.append(levels)
+        self.add("blur_across", pairs, blurs, half_blurred=halves, width=octave.width)
+        self.gaussians.append(pairs)
 
     def _add_extrema(self, index: int, cells: Surface) -> None:
         octave = self.layout[index]
@@ -119,7 +121,7 @@ class GlPyramid(Pipeline):
             cells,
             {"masked": bool(self.mask)},
             (0, octave.first_cell // CELL_TABLE_WIDTH, CELL_TABLE_WIDTH, octave.table_rows),
-            levels=self.gaussians[index],
+            pairs=self.gaussians[index],
             octave=(octave.width, octave.height, octave.cell, index),
             **({"mask": self.mask} if self.mask else {}),
         )

@@ -26,6 +26,7 @@ MIN_OCTAVE_SIDE = 20  # samples
 MAX_OCTAVES = 6  # up to blobs with a sigma of 80 pixels
 MAX_SIDE = 12_000  # pixels; `pyramid_textures` fits five packed levels in a 16384-texel texture
 QUAD = 4  # samples in a texel
+PAIRS = LEVELS // 2 + 1  # textures of an octave, each of two levels; see glsl/packing.glsl
 STAGGER = QUAD // 2  # samples from the left edge at which cells start; see glsl/extrema.glsl
 CELL_SIDES = (8, 12, 16, 24, 32)  # samples
 CELLS_PER_FEATURE = 4  # at most, in one octave: this bounds the selection

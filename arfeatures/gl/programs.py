@@ -165,7 +165,8 @@ class Pipeline:
         **inputs: Any,
     ) -> Draw:
         outputs = outputs if isinstance(outputs, list) else [outputs]
-        kernel = self.kernels.get(name, outputs=len(outputs), **self._constants, **(constants or {}))
+        written = {"outputs": len(outputs), "integers": outputs[0].dtype == "u4"}
+        kernel = self.kernels.get(name, **written, **self._constants, **(constants or {}))
         self.draws.append(self.own(Draw(kernel, outputs, region, inputs)))
         return self.draws[-1]
 

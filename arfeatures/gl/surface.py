@@ -8,7 +8,7 @@ import numpy as np
 
 from arfeatures.errors import BackendError
 
-_NUMPY_TYPES = {"f1": np.uint8, "f2": np.float16, "f4": np.float32}
+_NUMPY_TYPES = {"f1": np.uint8, "f2": np.float16, "f4": np.float32, "u4": np.uint32}
 
 
 def check_size(ctx: moderngl.Context, size: tuple[int, int], purpose: str = "an image") -> None:
@@ -17,7 +17,7 @@ def check_size(ctx: moderngl.Context, size: tuple[int, int], purpose: str = "an 
 
 
 class Surface:
-    """A texture with its framebuffer. `dtype` is moderngl's: f1, f2 or f4."""
+    """A texture with its framebuffer. `dtype` is moderngl's: f1, f2, f4 or u4."""
 
     def __init__(self, ctx: moderngl.Context, size: tuple[int, int], components: int = 4, dtype: str = "f4") -> None:
         check_size(ctx, size)
