@@ -12,7 +12,7 @@ from arfeatures.catalogue.target import Target
 from arfeatures.io.pictures import load
 from arfeatures.register.frame import FramePyramid
 from arfeatures.register.model import MOTIONS
-from arfeatures.register.solver import OBSERVATION, solve
+from arfeatures.register.refit import refit
 from arfeatures.register.template import Template
 from arfeatures.track.filter import Filter
 from arfeatures.track.motion import Motion
@@ -20,10 +20,10 @@ from arfeatures.verify.identity import registered
 from arfeatures.verify.verdict import verify
 
 if __name__ == "__main__":
-    solve(np.empty(0, OBSERVATION), np.empty((0, 2, MOTIONS)), np.eye(MOTIONS), np.eye(MOTIONS))
     grey, nothing = images.resize(images.to_grey(load(demo.POSTER)), (200, 150)), np.empty(0)
     target = Target("", (Face("", (200, 150), 2.0, 1.5, Picture.encode(grey), nothing, nothing, nothing),))
-    if found := registered(Template(target), grey):
-        verify(found, FramePyramid(grey))
+    if (found := registered(Template(target), grey)) and found.patches:
         Filter().update(found, 1.0)
+        refit(found.model, None, found.patches)
+        verify(found, FramePyramid(grey))
         Motion().update(found, found._replace(model=found.model.stepped(np.full(MOTIONS, 0.1))), 1.0)

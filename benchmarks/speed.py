@@ -136,9 +136,8 @@ def _file_work(folder: Path, picture: Path, backend: str, mindar: bool) -> dict[
 
 def _starts(folder: Path) -> dict[str, object]:
     def run(*arguments: object, **environment: str) -> None:
-        subprocess.run(
-            [sys.executable, *map(str, arguments)], env=os.environ | environment, check=True, capture_output=True
-        )
+        usual = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # pip leaves bytecode too
+        subprocess.run([sys.executable, *map(str, arguments)], env=usual | environment, check=True, capture_output=True)
 
     ar.compile_targets(demo.POSTER).save(targets := folder / "poster.arf")
     with ar.VideoWriter(clip := folder / "clip.mp4") as writer:

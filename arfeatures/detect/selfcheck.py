@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from arfeatures.compiling import source_digest
 from arfeatures.detect import layout, stages
 from arfeatures.detect.backend import Backend
 from arfeatures.detect.cpu_backend import CpuBackend
@@ -20,7 +21,6 @@ from arfeatures.detect.region import Sampling
 from arfeatures.errors import ArFeaturesError
 from arfeatures.images import Size
 from arfeatures.io.files import replacing
-from arfeatures.native import source_digest
 
 SIZE = (130, 97)  # pixels: three octaves, and rows that do not fill their last texel
 MIN_AGREEMENT = 0.9  # share of the CPU's features; rounding may tip a few the other way

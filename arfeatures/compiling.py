@@ -1,0 +1,119 @@
+"""How Numba is made to compile our loops sooner, and to keep them. All that leans on its internals is here."""
+
+import atexit
+import contextlib
+import functools
+import hashlib
+import logging
+import multiprocessing
+import subprocess
+import sys
+from collections.abc import Callable
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numba
+import portalocker
+from numba.core import caching, codegen, compiler, event
+from numba.core.runtime import rtsys
+
+MAX_WAIT = 60.0  # seconds for another process that is compiling the same loop; it may have been suspended
+
+
+@functools.cache
+def source_digest() -> bytes:
+    """Changes whenever any of the package's code or shaders do."""
+    shaders = Path(str(resources.files("arfeatures.glsl")))
+    files = sorted(Path(__file__).parent.rglob("*.py")) + sorted(shaders.glob("*.glsl"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
+
+
+class _HelperLibrary(codegen.JITCodeLibrary):
+    """Numba would optimize a helper and emit its code, and then do both again for each caller. Here only loops do."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        _set_linkage(self._shared_module, ("external",), "linkonce_odr")
+        _set_linkage(self._final_module, ("external", "linkonce_odr"), "available_externally")
+
+
+class _LoopLibrary(codegen.JITCodeLibrary):
+    """Its helpers are its own, so that LLVM may drop the many arguments that they do not read."""
+
+    def _optimize_final_module(self) -> None:
+        _set_linkage(self._final_module, ("linkonce_odr",), "internal")
+        super()._optimize_final_module()
+
+
+def _set_linkage(module: Any, old: tuple[str, ...], new: str) -> None:
+    for function in module.functions:
+        if not function.is_declaration and function.linkage.name in old:
+            function.linkage = new
+
+
+class Compiler(compiler.Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        kind = _HelperLibrary if self.state.flags.no_cpython_wrapper else _LoopLibrary
+        self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _Cache(caching.FunctionCache):
+    """Numba watches only a loop's own file, yet compiles in the helpers and constants of others."""
+
+    def __init__(self, loop: Callable[..., Any]) -> None:
+        super().__init__(loop)
+        self._cache_file._source_stamp = source_digest()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # Numba would also import all that it needs to compile, and SciPy
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk only costs the next start its time
+            super().save_overload(signature, compiled)
+
+
+def keep_on_disk(loop: Any) -> None:
+    """If any place is writable. A process then waits for another that is compiling the loop, and takes its result."""
+
+    def compile_alone(signature: Any) -> Any:
+        path = f"{loop._cache._cache_file._index_path}.lock"
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError, portalocker.LockException):
+                stack.enter_context(portalocker.Lock(path, timeout=MAX_WAIT, check_interval=0.02))
+            return compile_anyhow(signature)
+
+    with contextlib.suppress(RuntimeError):
+        loop._cache, compile_anyhow, loop.compile = _Cache(loop.py_func), loop.compile, compile_alone
+
+
+class _FirstStart(event.Listener):
+    """Compiling every loop takes a while, once. When that begins, a second process takes on the later half."""
+
+    begun = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        loop = compiling.data["dispatcher"]
+        ours = isinstance(loop._cache, _Cache) and loop.py_func.__module__.startswith("arfeatures.detect")
+        if self.begun or not ours or multiprocessing.parent_process():
+            return
+        self.begun = True
+        logging.getLogger(__name__).warning("arfeatures is compiling its loops for this machine. That happens once.")
+        is_python = Path(sys.executable or "").name.lower().startswith("python")  # and not an application's own
+        if numba.config.NUMBA_NUM_THREADS > 1 and is_python:  # type: ignore[attr-defined]
+            command, quiet = [sys.executable, "-m", "arfeatures.warm_up"], subprocess.DEVNULL
+            with contextlib.suppress(OSError):  # then this process compiles it all
+                helping = subprocess.Popen(
+                    command, stdin=quiet, stdout=quiet, stderr=quiet, cwd=Path(__file__).parents[1]
+                )
+                atexit.register(lambda: helping.terminate() or helping.wait())  # type: ignore[func-returns-value]
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstStart())
