@@ -98,7 +98,9 @@ def _gpu_work(ctx: moderngl.Context, form: str, frame: np.ndarray) -> tuple[dict
 
 def _outside_gl(detector: ar.Detector, frame: np.ndarray) -> float:
     timed = _timing(inside := Counter(), "gl")
-    with _around(Draw, "run", timed), _around(Surface, "read", timed), _around(moderngl.Texture, "write", timed):
+    with contextlib.ExitStack() as stack:
+        for owner, name in (Draw, "run"), (Surface, "read"), (moderngl.Texture, "write"), (moderngl.Buffer, "write"):
+            stack.enter_context(_around(owner, name, timed))
         return milliseconds(lambda: detector.detect(frame)) - inside["gl"]
 
 
