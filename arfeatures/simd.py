@@ -178,10 +178,10 @@ def load_squares(builder: Any, array: Any, stride: Any, left: Any, top: Any) -> 
 
 @_operation(types.none)
 def store(builder: Any, array: Any, start: Any, values: Any) -> None:
-    """Into integers, values are rounded. They must fit, and not be negative."""
+    """Into integers, values are rounded. They must fit."""
     kind, values = ir.VectorType(array.type.pointee, LANES), _spread(builder, values)
     if kind != _FLOATS:
-        values = builder.trunc(builder.fptosi(builder.fadd(values, _FLOATS([0.5] * LANES)), _INTS), kind)
+        values = builder.trunc(builder.fptosi(_call(builder, "rint", _FLOATS, values), _INTS), kind)
     builder.store(values, _at(builder, array, start, kind), align=1)
 
 

@@ -14,10 +14,10 @@ import numpy as np
 from arfeatures import simd
 from arfeatures.detect.layout import PATCH_SAMPLES, SPOKES
 from arfeatures.native import helper, in_bands, jit
-from arfeatures.simd import LANES, add_pairs, as_floats, load, load_pairs, maximum, no_sums, store
+from arfeatures.simd import LANES, add_pairs, as_floats, full, load, load_pairs, maximum, no_sums, store, total
 
 DESCRIPTOR_LENGTH = 32
-BATCH = 32  # patches whose activations stay in cache together
+BATCH = 18  # patches whose activations stay in cache together
 MAX_WIDTH = 272  # of a layer, padded so that rows do not share cache sets
 MIN_BAND = 150  # patches; fewer are not worth a thread
 LENGTH = 32_700  # to which inputs and weights are scaled as 16-bit integers; their dot product then fits in 32 bits
@@ -83,40 +83,41 @@ def _apply(layer: _Layer, values: np.ndarray, floor: float, whole: np.ndarray, u
     """A dense layer, in place. Integers take half the time of floats."""
     pairs = layer.weights.shape[1]
     for i in range(BATCH):
-        row, scaled, squares = values[i], whole[i], np.float32(1e-12)
-        for k in range(2 * pairs):
-            squares += row[k] * row[k]
-        units[i] = math.sqrt(squares) / LENGTH
-        gain = np.float32(1) / units[i]
-        for k in range(2 * pairs):
-            scaled[k] = np.int32(row[k] * gain)
+        squares = full(1e-12)
+        for at in range(i * MAX_WIDTH, i * MAX_WIDTH + 2 * pairs, LANES):
+            squares = squares + load(values, at) * load(values, at)
+        units[i] = math.sqrt(total(squares)) / LENGTH
+    for i in range(BATCH):
+        gain = 1 / units[i]
+        for at in range(i * MAX_WIDTH, i * MAX_WIDTH + 2 * pairs, LANES):
+            store(whole, at, gain * load(values, at))
     for block in range(len(layer.weights)):
         weights, scales, biases = (
             layer.weights[block],
             load(layer.scales, block * LANES),
             load(layer.biases, block * LANES),
         )
-        for i in range(0, BATCH, 4):
-            a = b = c = d = no_sums()
+        for i in range(0, BATCH, 6):  # as many as there are registers for
+            a = b = c = d = e = f = no_sums()
             for k in range(pairs):
                 own, at = load_pairs(weights, 2 * k * LANES), i * MAX_WIDTH + 2 * k
                 a, b = add_pairs(a, own, whole, at), add_pairs(b, own, whole, at + MAX_WIDTH)
                 c, d = add_pairs(c, own, whole, at + 2 * MAX_WIDTH), add_pairs(d, own, whole, at + 3 * MAX_WIDTH)
-            for k in range(4):
-                outputs = units[i + k] * scales * as_floats((a, b, c, d)[k]) + biases
+                e, f = add_pairs(e, own, whole, at + 4 * MAX_WIDTH), add_pairs(f, own, whole, at + 5 * MAX_WIDTH)
+            for k in range(6):
+                outputs = units[i + k] * scales * as_floats((a, b, c, d, e, f)[k]) + biases
                 store(values, (i + k) * MAX_WIDTH + block * LANES, maximum(outputs, floor))
 
 
 @helper
 def _standardize(rings: np.ndarray, patch: np.ndarray) -> None:
-    total = squares = np.float32(0)
-    for k in range(len(rings)):
-        patch[k] = rings[k]
-        total, squares = total + patch[k], squares + patch[k] * patch[k]
-    mean = total / np.float32(PATCH_SAMPLES)
-    gain = np.float32(1 / math.sqrt(squares / PATCH_SAMPLES - mean * mean + 1))
-    for k in range(len(rings)):
-        patch[k] = (patch[k] - mean) * gain
+    sums = squares = full(0.0)
+    for k in range(0, PATCH_SAMPLES, LANES):
+        sums, squares = sums + load(rings, k), squares + load(rings, k) * load(rings, k)
+    mean = total(sums) / PATCH_SAMPLES
+    gain = 1 / math.sqrt(total(squares) / PATCH_SAMPLES - mean * mean + 1)
+    for k in range(0, PATCH_SAMPLES, LANES):
+        store(patch, k, gain * (load(rings, k) - mean))
 
 
 @helper
@@ -157,8 +158,8 @@ def _describe(
     for first in range(0, len(rings), BATCH):
         for i in range(BATCH):
             _standardize(rings[min(first + i, len(rings) - 1)], patches[i])
-            for k in range(PATCH_SAMPLES):
-                values[i, k] = patches[i, k]
+            for k in range(0, PATCH_SAMPLES, LANES):
+                store(values[i], k, load(patches[i], k))
         for n, layer in enumerate(orientation):
             _apply(layer, values, 0.0 if n + 1 < len(orientation) else linear, whole, units)
         for i in range(BATCH):
@@ -168,8 +169,7 @@ def _describe(
         for n, layer in enumerate(descriptor):
             _apply(layer, values, 0.0 if n + 1 < len(descriptor) else linear, whole, units)
         for i in range(min(BATCH, len(rings) - first)):
-            squares = np.float32(1e-12)
-            for k in range(DESCRIPTOR_LENGTH):
-                squares += values[i, k] * values[i, k]
-            for k in range(DESCRIPTOR_LENGTH):
-                descriptors[first + i, k] = values[i, k] / math.sqrt(squares)
+            low, high = load(values[i], 0), load(values[i], LANES)
+            gain = 1 / math.sqrt(total(low * low + high * high) + 1e-12)
+            store(descriptors[first + i], 0, gain * low)
+            store(descriptors[first + i], LANES, gain * high)

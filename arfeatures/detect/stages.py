@@ -32,9 +32,9 @@ class Stages(NamedTuple):
         responses, image = self.extrema.responses[chosen], self.frame if isinstance(self.frame, np.ndarray) else None
         angles, descriptors = self.passes.describe(self.listed[chosen])
         descriptors *= np.sign(responses)[:, None]  # a dark blob never matches a bright one
-        return Features(
-            self.xy[chosen], 2 * self.sigma[chosen], np.degrees(angles) % 360, np.abs(responses), descriptors, image
-        )
+        angles *= 180 / np.pi
+        angles[angles >= 360] = 0
+        return Features(self.xy[chosen], 2 * self.sigma[chosen], angles, np.abs(responses), descriptors, image)
 
 
 def run(
