@@ -98,8 +98,8 @@ class _FirstStart(event.Listener):
 
     def on_start(self, compiling: event.Event) -> None:
         loop = compiling.data["dispatcher"]
-        ours = isinstance(loop._cache, _Cache) and loop.py_func.__module__.startswith("arfeatures.detect")
-        if self.begun or not ours or multiprocessing.parent_process():
+        ours = isinstance(loop._cache, _Cache) and loop.py_func.__module__ == "arfeatures.detect.cpu_pyramid"
+        if self.begun or not ours or loop.overloads or multiprocessing.parent_process():
             return
         self.begun = True
         logging.getLogger(__name__).warning("arfeatures is compiling its loops for this machine. That happens once.")

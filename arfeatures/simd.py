@@ -198,15 +198,20 @@ def full(builder: Any, value: Any) -> Any:
     return _spread(builder, value)
 
 
+def _either(builder: Any, comparison: str, values: Any, others: Any) -> Any:
+    others = _spread(builder, others)  # without a flag, Numba would add those that rule out NaN
+    return builder.select(builder.fcmp_ordered(comparison, values, others, flags=["nsz"]), values, others)
+
+
 @_operation(_VECTOR)
 def maximum(builder: Any, values: Any, others: Any) -> Any:
-    """The others, if the values are NaN."""
-    return builder.select(builder.fcmp_ordered(">", values, others := _spread(builder, others)), values, others)
+    """The others, where the values are NaN."""
+    return _either(builder, ">", values, others)
 
 
 @_operation(_VECTOR)
 def minimum(builder: Any, values: Any, others: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", values, others := _spread(builder, others)), values, others)
+    return _either(builder, "<", values, others)
 
 
 @_operation(_VECTOR)

@@ -36,6 +36,12 @@ def test_an_upgrade_leaves_no_old_machine_code(installed):
     assert run_python(script).stdout == "22 0\n"
 
 
+def test_processes_that_start_together_compile_a_loop_once(installed):
+    _, script = installed
+    with ThreadPoolExecutor(3) as pool:
+        assert sorted(done.stdout for done in pool.map(run_python, [script] * 3)) == ["1 0\n", "1 1\n", "1 1\n"]
+
+
 def test_nothing_needs_to_be_writable(installed):
     package, script = installed
     for folder in [path.parent for path in package.rglob("__init__.py")]:

@@ -28,10 +28,8 @@ class _Pyramid:
         shapes = [(len(kept), -(-octave.width // PITCH), octave.height, WIDTH) for octave in layout]
         starts = np.cumsum([0, *map(math.prod, shapes)])
         self.shapes = np.column_stack([starts[:-1], np.array(shapes)[:, 1:3], [octave.width for octave in layout]])
-        self.samples, self.strengths = (
-            simd.zeros(starts[-1] + 2 * WIDTH, dtype),
-            np.zeros(layout[-1].end_cell, np.float32),
-        )
+        self.samples = simd.zeros(starts[-1] + 2 * WIDTH, dtype)  # with room to spare, as `interpolated` asks
+        self.strengths = np.zeros(layout[-1].end_cell, np.float32)
         self.cells = simd.zeros(len(self.strengths) * COLUMNS).reshape(-1, COLUMNS)
         self.sweeps: list[Sweep] = []
         source = np.empty((0, 0), np.int16)

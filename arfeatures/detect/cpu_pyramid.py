@@ -3,6 +3,7 @@
 An octave is made a tile at a time. A tile stays in cache, and its fixed width makes every neighbour a constant offset.
 """
 
+import itertools
 import threading
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ _RADII = tuple(len(weights) - 1 for weights in FIRST_BLURS)
 _REACH = _RADII[-1]
 _ROW = LEVELS * WIDTH  # a tile's row holds one of each level
 _LINE = WIDTH + 2 * LANES  # a row of the source, with at least the reach on each side
-_TAPS = _REACH + 1 + (_REACH + 1) % 2
+_TAPS = _REACH + 1 + (_REACH + 1) % 2  # of half a kernel, in whole pairs
 UNIT = 64  # a grey level, in all but the frame and the cells: as integers, two samples add up within 16 bits
 _WHOLE = 2**15  # the sum of a kernel in integers
 _AHEAD = 16  # rows by which the source is fetched early
@@ -50,7 +51,7 @@ class Sweep(NamedTuple):
 
     frame: np.ndarray
     source: np.ndarray
-    across: np.ndarray
+    across: np.ndarray  # see `kernels`
     down: np.ndarray
     width: int
     cell: int
@@ -79,26 +80,26 @@ _scratch = _Scratch()
 
 
 def sweep_band(first_row: int, end_row: int, sweep: Sweep) -> None:
-    """For some rows of cells."""
-    start, stop = first_row * sweep.cell, min(end_row * sweep.cell, sweep.kept.shape[2])
-    _sweep(start, stop, sweep, *_scratch.arrays)
+    """For some rows of cells. No tile parts a cell's rows, so that ties never depend on the number of bands."""
+    rows, count = end_row - first_row, -(-(end_row - first_row) // (MAX_HEIGHT // sweep.cell))
+    edges = [min((first_row + rows * n // count) * sweep.cell, sweep.kept.shape[2]) for n in range(count + 1)]
+    for start, stop in itertools.pairwise(edges):
+        _sweep(start, stop, sweep, *_scratch.arrays)
 
 
 @jit
 def _sweep(start: int, stop: int, sweep: Sweep, tile: np.ndarray, lines: np.ndarray, found: np.ndarray) -> None:
-    tiles = (stop - start + MAX_HEIGHT - 1) // MAX_HEIGHT
-    for n in range(tiles):
-        top, bottom = start + (stop - start) * n // tiles - 1, start + (stop - start) * (n + 1) // tiles + 1
-        rows = bottom - top + 1 + 2 * _REACH
-        first, end = max(1, MARGIN - top), min(bottom - 1, sweep.kept.shape[2] - MARGIN) - top
-        for left in range(0, sweep.width, PITCH):
-            _fetch(sweep, left - LANES, top - _REACH, rows, lines)
-            _blur_across(lines, rows, sweep.across, tile)
-            for row in range(0, bottom - top, 2):
-                _blur_down(tile, row, sweep.down)
-                for own in range(max(row, 1), min(row + 2, bottom - top - 1)):
-                    _keep(tile[own * _ROW :], left, top + own, sweep)
-            _choose(tile, found[: _find_extrema(tile, first, end, found)], left, top, sweep)
+    """A row of tiles."""
+    top, rows = start - 1, stop - start + 2
+    first, end = max(start, MARGIN) - top, min(stop, sweep.kept.shape[2] - MARGIN) - top
+    for left in range(0, sweep.width, PITCH):
+        _fetch(sweep, left - LANES, top - _REACH, rows + 1 + 2 * _REACH, lines)
+        _blur_across(lines, rows + 1 + 2 * _REACH, sweep.across, tile)
+        for pair in range(0, rows, 2):
+            _blur_down(tile, pair, sweep.down)
+            for row in range(max(pair, 1), min(pair + 2, rows - 1)):
+                _keep(tile[row * _ROW :], left, top + row, sweep)
+        _choose(tile, found[: _find_extrema(tile, first, end, found)], left, top, sweep)
 
 
 @inlined
