@@ -8,6 +8,12 @@ import pytest
 
 import arfeatures as ar
 from arfeatures import geometry
+from arfeatures.register.frame import FramePyramid
+from arfeatures.register.schedule import register
+from arfeatures.register.template import Template
+from arfeatures.verify.identity import registered
+from arfeatures.verify.repeats import moved
+from arfeatures.verify.stripes import unstretched
 from benchmarks import prints, wear
 from benchmarks.scenes import any_artwork
 from tests.scenes import CAMERA, artwork, corner_error, names, pose, shoot, truth
@@ -151,3 +157,15 @@ def test_reasons_in_plain_words(targets, poster, caplog):
     assert "'poster'" in caplog.text and "another print" in caplog.text
     with pytest.raises(ar.ArFeaturesError, match="no target named"):
         tracker.explain(frame, "postre")
+
+
+@pytest.mark.parametrize("stretch", [0.6, 1.5])
+def test_stripes_are_not_found_stretched_about_the_line_where_they_meet(stretch):
+    picture, rng = np.full((360, 480), 120, np.uint8), np.random.default_rng(0)
+    for panel in picture[40:320, 90:240], picture[40:320, 240:390]:
+        panel[:] = np.repeat(rng.integers(0, 256, 28), rng.integers(10, 24, 28))[:280, None]
+    target, frame = ar.compile_targets({"flag": picture})["flag"], FramePyramid(picture)
+    right = registered(Template(target), picture)
+    stuck = register(moved(right, np.diag([stretch, 1, 1])), frame)
+    assert np.abs(right.model.step_to(stuck.model)).max() > 0.1
+    assert np.abs(right.model.step_to(unstretched(stuck, frame).model)).max() < 0.005

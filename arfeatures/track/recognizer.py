@@ -21,6 +21,7 @@ from arfeatures.verify.lookalikes import Lookalikes
 from arfeatures.verify.repeats import best_repeat
 from arfeatures.verify.residuals import grid
 from arfeatures.verify.rivalry import cells_at
+from arfeatures.verify.stripes import unstretched
 from arfeatures.verify.verdict import UNRECOGNISED, Candidate, Reason, Verdict, is_plausible, verify
 
 MIN_VOTES = 0.1
@@ -118,7 +119,7 @@ class Recognizer:
 
     def _judge(self, estimate: Estimate, frame: FramePyramid, camera: Camera, likely: bool) -> Candidate:
         if is_plausible(estimate):
-            estimate = simplest(spread(estimate, frame), frame, camera)
+            estimate = simplest(unstretched(spread(estimate, frame), frame), frame, camera)
         candidate = Candidate(estimate, verify(estimate, frame))
         if candidate.verdict.reason in UNRECOGNISED and not (
             likely and estimate.share > POOR_SHARE and estimate.template.repeats
