@@ -159,7 +159,7 @@ def test_reasons_in_plain_words(targets, poster, caplog):
         tracker.explain(frame, "postre")
 
 
-@pytest.mark.parametrize("stretch", [0.6, 1.5])
+@pytest.mark.parametrize("stretch", [0.75, 1.5])
 def test_stripes_are_not_found_stretched_about_the_line_where_they_meet(stretch):
     picture, rng = np.full((360, 480), 120, np.uint8), np.random.default_rng(0)
     for panel in picture[40:320, 90:240], picture[40:320, 240:390]:
