@@ -7,7 +7,7 @@ from arfeatures.register.frame import FramePyramid
 from arfeatures.track.search import GLANCE, THOROUGH, Depth
 
 PERIOD = 3  # frames from one search to the next
-EAGER_FRAMES = 45  # after a loss, each of which is searched: the target is likely to be back
+EAGER_FRAMES = 18  # after a loss, each of which is searched: the target is likely to be back
 THOROUGH_PERIOD = 48  # frames; at first they come sooner
 THUMBNAIL_SIDE = 64  # pixels
 CHANGE = 0.3  # of a thumbnail's standard deviation, by which one of its pixels must differ
