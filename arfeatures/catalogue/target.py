@@ -65,7 +65,7 @@ class Target(Displayable):
 
     @functools.cached_property
     def from_pixels(self) -> list[np.ndarray]:
-        """For each face, were it not wrapped: from its source image's pixels to the target's space, as 4x3."""
+        # For each face, were it not wrapped: from its source image's pixels to the target's space, as 4x3.
         frames = (np.vstack([frame, (0, 0, 0, 1)])[:, [0, 1, 3]] for frame in self.surfaces["frame"])
         return [frame @ face.to_units for frame, face in zip(frames, self.faces, strict=True)]
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from arfeatures.geometry.camera import Camera
 from arfeatures.register.frame import FramePyramid
@@ -15,11 +16,19 @@ from arfeatures.track.shutter import Shutter
 from arfeatures.verify.rivalry import outdone
 from arfeatures.verify.verdict import Candidate
 
-#: While targets are followed: the seconds between searches for more, and the most frames that one is spread over.
-#: The second pair is for when every target is followed, and only copies could turn up.
-SEARCH_PACE, COPY_SEARCH_PACE = (0.3, 8), (0.9, 10)
-SEARCH_PIXELS, MIN_SEARCH_FRAMES = 50_000, 4  # a search gets a frame for so many pixels, fewer with more targets
-URGENT_FRAMES = 2  # the same, when a target has just gone missing or been added
+
+class Pace(NamedTuple):
+    """Of the searches for more targets, while some are followed."""
+
+    period: float  # seconds
+    pixels: int  # for so many, a search is spread over one more frame; over fewer if more targets are followed
+    most_frames: int
+
+
+USUAL = Pace(0.3, 100_000, 8)
+FOR_COPIES = Pace(0.9, 50_000, 10)  # when every target is followed, and only copies could turn up
+MIN_SEARCH_FRAMES = 4
+URGENT_FRAMES = 2  # for a search when a target has just gone missing or been added
 FIRST_SEARCH = 0.01  # seconds that the first one is expected to take
 LOST_MEMORY = 0.5  # seconds during which a lost target is sought where it was
 MAX_SLIP = 2.0  # target units between a lost target and one found in the same frame that takes its id
@@ -57,9 +66,11 @@ class Session:
         elif self._pending is None:
             urgent = len(known) < max(len(held), len(before)) or self._searched_at == -math.inf
             all_followed = len({candidate.estimate.target for candidate in known}) == len(recognizer.targets)
-            period, most = COPY_SEARCH_PACE if all_followed else SEARCH_PACE
-            if urgent or time - self._searched_at >= period:
-                frames = min(max(math.prod(frame.size) // SEARCH_PIXELS // len(known), MIN_SEARCH_FRAMES), most)
+            pace = FOR_COPIES if all_followed else USUAL
+            if urgent or time - self._searched_at >= pace.period:
+                frames = min(
+                    max(math.prod(frame.size) // pace.pixels // len(known), MIN_SEARCH_FRAMES), pace.most_frames
+                )
                 result = self._search.in_background(recognizer, frame, camera, known, urgent)
                 self._pending = BackgroundSearch(result, URGENT_FRAMES if urgent else frames, self._search_seconds)
                 self._searched_at = self._pending_time = time
