@@ -3,6 +3,7 @@
 An octave is made a tile at a time. A tile stays in cache, and its fixed width makes every neighbour a constant offset.
 """
 
+import functools
 import itertools
 import threading
 from typing import NamedTuple
@@ -62,6 +63,7 @@ class Sweep(NamedTuple):
     strengths: np.ndarray  # the size of its response, or 0 if there is none
 
 
+@functools.cache
 def kernels(blurs: tuple[tuple[float, ...], ...]) -> tuple[np.ndarray, np.ndarray]:
     """A sweep's weights: across in integers, where the centre counts twice, and down."""
     weights = np.array([np.pad(each, (0, _TAPS - len(each))) for each in blurs])

@@ -8,7 +8,7 @@ import numpy as np
 
 from arfeatures.errors import BackendError
 
-_NUMPY_TYPES = {"f1": np.uint8, "f2": np.float16, "f4": np.float32, "u4": np.uint32}
+_NUMPY_TYPES = {"f1": np.uint8, "f2": np.float16, "f4": np.float32}
 
 
 def check_size(ctx: moderngl.Context, size: tuple[int, int], purpose: str = "an image") -> None:

@@ -68,9 +68,10 @@ class FramePyramid:
     def level_for_patches(self, index: int) -> Level:
         """It may be the frame itself, in colour: patches read too little of it to be worth converting it all."""
         source = self.source
-        if index or self._levels or not (isinstance(source, np.ndarray) and source.flags.carray):
+        readable = isinstance(source, np.ndarray) and source.flags.carray and source.shape[2:] != (4,)
+        if index or self._levels or not readable:
             return self.level(index)
-        return self.level(0) if source.shape[2:] == (4,) else Level(np.atleast_3d(source), 0.0, 0.0, 1.0)
+        return Level(np.atleast_3d(self.pixels), 0.0, 0.0, 1.0)
 
     def thumbnail(self, side: int) -> np.ndarray:
         """Grey, with about so many pixels on its long side. Most of the frame is never read."""

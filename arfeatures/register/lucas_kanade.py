@@ -11,7 +11,7 @@ import numpy as np
 from arfeatures.native import allocating, helper, inlined
 from arfeatures.register.drawing import AREA, DRAWN, DRAWN_SIZE, SIDE, Atlas, brush_for, draw
 from arfeatures.register.frame import Level
-from arfeatures.register.window import WINDOW, read
+from arfeatures.register.window import WINDOW, WINDOW_AREA, read
 from arfeatures.register.zncc import REACH, search
 from arfeatures.simd import LANES, Vector, load, load_rows, local, store, total
 
@@ -24,7 +24,6 @@ MIDDLE = (SIDE - 1) / 2
 
 #: The terms of a patch's regression: the drawn picture, its derivatives, and the frame.
 PICTURE, DX, DY, DXX, DXY, DYY, FRAME = range(TERMS := 7)
-_WINDOW_AREA = WINDOW * WINDOW
 
 
 class Scratch(NamedTuple):
@@ -58,7 +57,7 @@ def align(
 ) -> Alignment:
     """The point's patch must lie within the level. If `widely`, a search by ZNCC comes first."""
     (height, width, _), gram, mipmaps = level.pixels.shape, scratch.gram, atlas.mipmaps[point["face"]]
-    drawn, window = local(DRAWN_SIZE, np.float32), local(_WINDOW_AREA, np.float32)
+    drawn, window = local(DRAWN_SIZE, np.float32), local(WINDOW_AREA, np.float32)
     brush = brush_for(point, level.step, blur, mipmaps)
     x, y = (point["x"] - level.left) / level.step, (point["y"] - level.top) / level.step
     left, top = int(x - MIDDLE + 0.5), int(y - MIDDLE + 0.5)

@@ -16,7 +16,7 @@ from arfeatures.register.patches import MATCH, Blur, Patches, Smear, measure
 from arfeatures.register.priors import prior
 from arfeatures.register.projection import POINT
 from arfeatures.register.selection import Box, select
-from arfeatures.register.solver import OBSERVATION, Solution, solve_into
+from arfeatures.register.solver import OBSERVATION, Solution, empty_solution, solve_into
 
 
 class Round(NamedTuple):
@@ -35,9 +35,8 @@ class Round(NamedTuple):
 def run_round(estimate: Estimate, frame: FramePyramid, index: int, count: int, focus: Box) -> Round:
     """With up to `count` patches, on the level of that `index`."""
     template, model, seen, level = estimate.template, estimate.model, estimate.seen, frame.level_for_patches(index)
-    dof, count = len(estimate.covariance), min(count, MAX_PATCHES)
+    solution, count = empty_solution(len(estimate.covariance)), min(count, MAX_PATCHES)
     points, observations, matches = np.empty(count, POINT), np.empty(count, OBSERVATION), np.empty(count, MATCH)
-    solution = Solution(np.empty(dof), np.empty((dof, dof)), np.empty((dof, dof)))
     known = model, estimate.covariance, estimate.information, prior(model, estimate.belief), seen.windows, seen.area
     shown = level, template.atlas, template.anchors(seen.scale / level.step), focus, estimate.blur, estimate.smear
     count, *outcome = _run(*known, *shown, points, observations, matches, *solution)

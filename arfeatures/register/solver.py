@@ -42,10 +42,13 @@ class _Work(NamedTuple):
     trial: np.ndarray  # a step
 
 
+def empty_solution(dof: int) -> Solution:
+    return Solution(np.empty(dof), np.empty((dof, dof)), np.empty((dof, dof)))
+
+
 def solve(observations: np.ndarray, jacobians: np.ndarray, guide: np.ndarray, prior: np.ndarray) -> Solution:
     """Also fills in the observations' support. The guide only steers the draws, so it may share their pixels."""
-    dof = len(prior)
-    solution = Solution(np.empty(dof), np.empty((dof, dof)), np.empty((dof, dof)))
+    solution = empty_solution(len(prior))
     _solve(observations, jacobians, guide, prior, solution)
     return solution
 

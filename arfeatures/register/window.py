@@ -7,6 +7,7 @@ from arfeatures.register.frame import Level
 from arfeatures.simd import LANES, floor, load, load_channels, local, prefetch, store
 
 WINDOW = LANES  # pixels a side
+WINDOW_AREA = WINDOW * WINDOW
 _LUMA = tuple(weight / 2**15 for weight in (3735, 19235, 9798))  # OpenCV's, so that grey frames give the same results
 _ROW_BYTES = 3 * WINDOW
 

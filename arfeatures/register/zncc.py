@@ -4,7 +4,7 @@ import numpy as np
 
 from arfeatures.native import helper, inlined
 from arfeatures.register.drawing import AREA, DRAWN, SIDE
-from arfeatures.register.window import WINDOW
+from arfeatures.register.window import WINDOW, WINDOW_AREA
 from arfeatures.simd import (
     LANES,
     Vector,
@@ -25,13 +25,12 @@ REACH = 4  # pixels each way; there are twice as many offsets a side, and a vect
 DISTANCE_PENALTY = 0.001  # of correlation per squared pixel: along an edge, the nearest place wins
 
 _DOWN, _RIGHT = np.mgrid[: 2 * REACH, : 2 * REACH].reshape(2, -1).astype(np.float32)
-_WINDOW_AREA = WINDOW * WINDOW
 
 
 @helper
 def search(window: np.ndarray, drawn: np.ndarray, left: float, top: float) -> tuple[int, int]:
     """The corner in the window at which the patch correlates best, given where it is expected."""
-    taps, sums, squares = local(AREA, np.float32), local(_WINDOW_AREA, np.float32), local(_WINDOW_AREA, np.float32)
+    taps, sums, squares = local(AREA, np.float32), local(WINDOW_AREA, np.float32), local(WINDOW_AREA, np.float32)
     energy = _centre(drawn, taps)
     _sum_columns(window, sums, squares)
     a = b = c = d = full(0.0)

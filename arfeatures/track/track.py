@@ -48,7 +48,8 @@ class Track(Displayable):
     @functools.cached_property
     def homography(self) -> np.ndarray:
         """3x3, from the pixels of that picture's source image to the frame's. If it is not flat, the best fit."""
-        model, number, face = self.model, self._most_in_view(), self.face
+        model, number = self.model, self._most_in_view()
+        face = self.target.faces[number]
         if face.radius or len(model.bend):
             matrix = _best_fit(model, number, self.windows[number]) @ face.to_units
             return matrix / matrix[2, 2]
