@@ -1,8 +1,8 @@
 """Vector registers for compiled loops.
 
 Numba vectorizes only innermost loops, and so sends every partial sum through memory. A `Vector` of float32 stays in
-registers, and has +, -, * and / with others and with numbers. LLVM maps it to whatever the processor has.
-Arrays here are contiguous, and their indices are flat and not checked.
+registers, and has +, -, * and / with others and with numbers. `Words` are twice as many 16-bit integers, with + and -.
+LLVM maps both to whatever the processor has. Arrays here are contiguous, and their indices are flat and not checked.
 """
 
 import inspect
@@ -16,19 +16,21 @@ from numba import extending, types
 from numba.core import cgutils
 
 LANES = 16  # values in a vector: one register of AVX-512, two of AVX2 or four of NEON
+WORDS = 2 * LANES
 ALIGNMENT = 4 * LANES  # bytes
 
 Vector = Any
+Words = Any
 _FLOAT, _BYTE, _SHORT, _INT = ir.FloatType(), ir.IntType(8), ir.IntType(16), ir.IntType(32)
-_FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
+_FLOATS, _INTS, _SHORTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES), ir.VectorType(_SHORT, WORDS)
 
 
 class _VectorType(types.Type):
     pass
 
 
-_VECTOR, _SUMS, _PAIRS = _VectorType("vector"), _VectorType("sums"), _VectorType("pairs")
-_LAYOUTS = {_VECTOR: _FLOATS, _SUMS: _INTS, _PAIRS: ir.VectorType(_SHORT, 2 * LANES)}
+_VECTOR, _SUMS, _WORDS = _VectorType("vector"), _VectorType("sums"), _VectorType("words")
+_LAYOUTS = {_VECTOR: _FLOATS, _SUMS: _INTS, _WORDS: _SHORTS}
 
 
 @extending.register_model(_VectorType)
@@ -78,11 +80,14 @@ def _lowered(emit: Callable[..., Any]) -> Callable[..., Any]:
     return build
 
 
-def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Turns a function that emits code into one that compiled loops call, without its first argument."""
+def _operation(result: Any = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Turns a function that emits code into one that compiled loops call, without its first argument.
+
+    Its `result` is by default of the same kind as its first operand.
+    """
 
     def define(emit: Callable[..., Any]) -> Callable[..., Any]:
-        typer: Any = lambda *_: result  # noqa: E731
+        typer: Any = lambda *kinds: result or kinds[0]  # noqa: E731
         typer.pysig = inspect.Signature(list(inspect.signature(emit).parameters.values())[1:])
         extending.type_callable(emit)(lambda _: typer)
         extending.lower_builtin(emit, types.VarArg(types.Any))(_lowered(emit))
@@ -93,17 +98,22 @@ def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
 
 def _operator(symbol: Callable[..., Any], instruction: str) -> None:
     def emit(builder: Any, left: Any, right: Any) -> Any:
-        return getattr(builder, instruction)(_spread(builder, left), _spread(builder, right), flags=["contract"])
+        if left.type == _SHORTS:
+            return getattr(builder, instruction)(left, right)
+        return getattr(builder, f"f{instruction}")(_spread(builder, left), _spread(builder, right), flags=["contract"])
 
-    extending.type_callable(symbol)(lambda _: lambda left, right: _VECTOR if _VECTOR in (left, right) else None)
+    def typer(left: Any, right: Any) -> Any:
+        return _VECTOR if _VECTOR in (left, right) else _WORDS if left == right == _WORDS else None
+
+    extending.type_callable(symbol)(lambda _: typer)
     for kinds in ((_VectorType, _VectorType), (types.Number, _VectorType), (_VectorType, types.Number)):
         extending.lower_builtin(symbol, *kinds)(_lowered(emit))
 
 
-_operator(operator.add, "fadd")
-_operator(operator.sub, "fsub")
-_operator(operator.mul, "fmul")
-_operator(operator.truediv, "fdiv")
+_operator(operator.add, "add")
+_operator(operator.sub, "sub")
+_operator(operator.mul, "mul")
+_operator(operator.truediv, "div")
 
 
 def _at(builder: Any, array: Any, index: Any, kind: Any) -> Any:
@@ -119,7 +129,7 @@ def _repeated(builder: Any, value: Any) -> Any:
 
 
 def _spread(builder: Any, value: Any) -> Any:
-    if value.type == _FLOATS:
+    if isinstance(value.type, ir.VectorType):
         return value
     return _repeated(builder, value if value.type == _FLOAT else builder.sitofp(value, _FLOAT))
 
@@ -179,8 +189,8 @@ def load_squares(builder: Any, array: Any, stride: Any, left: Any, top: Any) -> 
 @_operation(types.none)
 def store(builder: Any, array: Any, start: Any, values: Any) -> None:
     """Into integers, values are rounded. They must fit."""
-    kind, values = ir.VectorType(array.type.pointee, LANES), _spread(builder, values)
-    if kind != _FLOATS:
+    values = _spread(builder, values)
+    if (kind := ir.VectorType(array.type.pointee, values.type.count)) != values.type:
         values = builder.trunc(builder.fptosi(_call(builder, "rint", _FLOATS, values), _INTS), kind)
     builder.store(values, _at(builder, array, start, kind), align=1)
 
@@ -198,12 +208,19 @@ def full(builder: Any, value: Any) -> Any:
     return _spread(builder, value)
 
 
+def _compared(builder: Any, comparison: str, values: Any, others: Any) -> Any:
+    if values.type == _SHORTS:
+        return builder.icmp_signed(comparison, values, others)
+    # Without a flag, Numba would add those that rule out NaN.
+    return builder.fcmp_ordered(comparison, values, others, flags=["nsz"])
+
+
 def _either(builder: Any, comparison: str, values: Any, others: Any) -> Any:
-    others = _spread(builder, others)  # without a flag, Numba would add those that rule out NaN
-    return builder.select(builder.fcmp_ordered(comparison, values, others, flags=["nsz"]), values, others)
+    others = _spread(builder, others)
+    return builder.select(_compared(builder, comparison, values, others), values, others)
 
 
-@_operation(_VECTOR)
+@_operation()
 def maximum(builder: Any, values: Any, others: Any) -> Any:
     """The others, where the values are NaN."""
     return _either(builder, ">", values, others)
@@ -214,8 +231,10 @@ def minimum(builder: Any, values: Any, others: Any) -> Any:
     return _either(builder, "<", values, others)
 
 
-@_operation(_VECTOR)
+@_operation()
 def absolute(builder: Any, values: Any) -> Any:
+    if values.type == _SHORTS:
+        return _either(builder, ">", values, builder.sub(_SHORTS(None), values))
     return _call(builder, "fabs", _FLOATS, values)
 
 
@@ -239,16 +258,11 @@ def highest(builder: Any, values: Any) -> Any:
     return _call(builder, "vector.reduce.fmax", _FLOAT, values)
 
 
-@_operation(_VECTOR)
-def evens(builder: Any, first: Any, second: Any) -> Any:
-    return _pick(builder, range(0, 2 * LANES, 2), first, second)
-
-
 @_operation(types.int64)
 def at_least(builder: Any, values: Any, bounds: Any) -> Any:
     """A bit for each lane, the first lowest."""
-    lanes = builder.fcmp_ordered(">=", values, _spread(builder, bounds))
-    return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64))
+    lanes = _compared(builder, ">=", values, _spread(builder, bounds))
+    return builder.zext(builder.bitcast(lanes, ir.IntType(values.type.count)), ir.IntType(64))
 
 
 @_operation(types.int64)
@@ -262,30 +276,46 @@ def no_sums(builder: Any) -> Any:
     return _INTS(None)
 
 
-@_operation(_PAIRS)
-def load_pairs(builder: Any, array: Any, start: Any) -> Any:
-    """Two int16 for each lane."""
-    return builder.load(_at(builder, array, start, _LAYOUTS[_PAIRS]), align=2)
+@_operation(_WORDS)
+def load_words(builder: Any, array: Any, start: Any) -> Any:
+    return builder.load(_at(builder, array, start, _SHORTS), align=2)
 
 
-@_operation(_PAIRS)
-def load_folded(builder: Any, array: Any, start: Any, distance: Any) -> Any:
-    """For each of some int16: the sum of its two neighbours at that distance, and of those at the next."""
-    sums = []
-    for away in (distance, builder.add(distance, distance.type(1))):
-        places = (
-            _at(builder, array, move(start, away), ir.VectorType(_SHORT, LANES)) for move in (builder.sub, builder.add)
-        )
-        sums.append(builder.add(*(builder.load(place, align=2) for place in places)))
-    return _pick(builder, [lane + half for lane in range(LANES) for half in (0, LANES)], *sums)
+@_operation(_WORDS)
+def full_words(builder: Any, value: Any) -> Any:
+    return _pick(builder, [0] * WORDS, _repeated(builder, builder.trunc(value, _SHORT)))
+
+
+@_operation(_WORDS)
+def repeated_pair(builder: Any, array: Any, start: Any) -> Any:
+    """Two words, again and again. On x86 that is quicker than repeating one."""
+    return builder.bitcast(_repeated(builder, builder.load(_at(builder, array, start, _INT), align=2)), _SHORTS)
+
+
+@_operation(_WORDS)
+def scaled(builder: Any, words: Any, fractions: Any) -> Any:
+    """The upper halves of their products, as unsigned numbers."""
+    wide = ir.VectorType(_INT, WORDS)
+    products = builder.mul(builder.zext(words, wide), builder.zext(fractions, wide))
+    return builder.trunc(builder.lshr(products, wide([_SHORT.width] * WORDS)), _SHORTS)
+
+
+@_operation(_WORDS)
+def halved(builder: Any, words: Any) -> Any:
+    """As unsigned numbers."""
+    return builder.lshr(words, _SHORTS([1] * WORDS))
+
+
+@_operation(_WORDS)
+def evens(builder: Any, first: Any, second: Any) -> Any:
+    return _pick(builder, range(0, 2 * WORDS, 2), first, second)
 
 
 @_operation(_SUMS)
-def add_pairs(builder: Any, sums: Any, pairs: Any, factors: Any, at: Any) -> Any:
-    """Each sum gains the dot product of its pair with the same two int16 factors. x86 does that in one step."""
-    both = builder.bitcast(_repeated(builder, builder.load(_at(builder, factors, at, _INT), align=2)), pairs.type)
-    products = builder.mul(*(builder.sext(each, ir.VectorType(_INT, 2 * LANES)) for each in (pairs, both)))
-    return builder.add(sums, builder.add(*(_pick(builder, range(first, 2 * LANES, 2), products) for first in (0, 1))))
+def add_pairs(builder: Any, sums: Any, words: Any, factors: Any) -> Any:
+    """Each sum gains the dot product of two words with their factors. x86 does that in one step."""
+    products = builder.mul(*(builder.sext(each, ir.VectorType(_INT, WORDS)) for each in (words, factors)))
+    return builder.add(sums, builder.add(*(_pick(builder, range(first, WORDS, 2), products) for first in (0, 1))))
 
 
 @_operation(_VECTOR)

@@ -70,7 +70,7 @@ def test_tiles_join_into_one_blurred_frame(size):
     for level, half in zip(ar.Detector("cpu").inspect(grey).gaussians[0], layout.FIRST_BLURS, strict=True):
         kernel = np.array(half[:0:-1] + half)
         expected = cv2.sepFilter2D(grey.astype("f4"), -1, kernel, kernel, borderType=cv2.BORDER_REPLICATE)
-        np.testing.assert_allclose(level, expected, atol=0.02)
+        np.testing.assert_allclose(level, expected, atol=0.03)
 
 
 @pytest.mark.parametrize("ties", [False, True])

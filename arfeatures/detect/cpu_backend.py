@@ -23,20 +23,20 @@ MIN_BAND_SAMPLES = 25_000  # less work than this is not worth a thread
 class _Pyramid:
     """Some levels of every octave, in one block of memory. Patches need only the inner ones."""
 
-    def __init__(self, layout: Layout, kept: range = range(1, SCALES + 1), dtype: type = np.int16) -> None:
+    def __init__(self, layout: Layout, kept: range = range(1, SCALES + 1)) -> None:
         self.layout = layout
         shapes = [(len(kept), -(-octave.width // PITCH), octave.height, WIDTH) for octave in layout]
         starts = np.cumsum([0, *map(math.prod, shapes)])
         self.shapes = np.column_stack([starts[:-1], np.array(shapes)[:, 1:3], [octave.width for octave in layout]])
-        self.samples = simd.zeros(starts[-1] + 2 * WIDTH, dtype)  # with room to spare, as `interpolated` asks
+        self.samples = simd.zeros(starts[-1] + 2 * WIDTH, np.int16)  # with room to spare, as `interpolated` asks
         self.strengths = np.zeros(layout[-1].end_cell, np.float32)
         self.cells = simd.zeros(len(self.strengths) * COLUMNS).reshape(-1, COLUMNS)
         self.sweeps: list[Sweep] = []
         source = np.empty((0, 0), np.int16)
         for octave, shape, part in zip(layout, shapes, np.split(self.samples, starts[1:])[:-1], strict=True):
             halved = np.zeros(((octave.height + 1) // 2, octave.width // 2 + WIDTH), np.int16)
-            blurs = kernels(LATER_BLURS if self.sweeps else FIRST_BLURS)
-            inputs = np.empty((0, 0), np.uint8), source, *blurs, octave.width, octave.cell
+            weights = kernels(LATER_BLURS if self.sweeps else FIRST_BLURS)
+            inputs = np.empty((0, 0), np.uint8), source, weights, octave.width, octave.cell
             cells = self.cells[octave.first_cell :], self.strengths[octave.first_cell :]
             self.sweeps.append(Sweep(*inputs, kept.start, part.reshape(shape), halved, *cells))
             source = halved
@@ -88,10 +88,10 @@ class CpuBackend:
         return describe(listed, self.patches)
 
     def pyramid(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        whole = _Pyramid(self._last.layout, range(LEVELS), np.float32)
+        whole = _Pyramid(self._last.layout, range(LEVELS))
         whole.build(self._last.frame)
         tiled = ((np.dstack([*each.kept.swapaxes(0, 1)[..., :PITCH]]), each.width) for each in whole.sweeps)
-        gaussians = [levels[..., :width] / UNIT for levels, width in tiled]
+        gaussians = [levels[..., :width] / np.float32(UNIT) for levels, width in tiled]
         return gaussians, [levels[:-1] - levels[1:] for levels in gaussians]
 
     def close(self) -> None:

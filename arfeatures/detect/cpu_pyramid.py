@@ -1,10 +1,12 @@
 """The CPU form of the blur, extrema and localization kernels in glsl/.
 
 An octave is made a tile at a time. A tile stays in cache, and its fixed width makes every neighbour a constant offset.
+Samples are 16-bit integers, whose rounding is far below any camera's noise.
 """
 
 import functools
 import itertools
+import math
 import threading
 from typing import NamedTuple
 
@@ -15,19 +17,19 @@ from arfeatures.detect.backend import LAYER, RESPONSE, X, Y
 from arfeatures.detect.layout import EDGE_LIMIT, FIRST_BLURS, LEVELS, MARGIN, MIN_RESPONSE, SCALES, STAGGER
 from arfeatures.native import helper, inlined, jit
 from arfeatures.simd import (
-    LANES,
-    Vector,
+    WORDS,
+    Words,
     absolute,
-    add_pairs,
-    as_floats,
     at_least,
     evens,
-    load,
-    load_folded,
+    full_words,
+    halved,
+    load_words,
     local,
     maximum,
-    no_sums,
     prefetch,
+    repeated_pair,
+    scaled,
     store,
     trailing_zeros,
 )
@@ -38,13 +40,15 @@ _INNER = (1 << WIDTH - 1) - 2  # a bit for each of the others
 _RADII = tuple(len(weights) - 1 for weights in FIRST_BLURS)
 _REACH = _RADII[-1]
 _ROW = LEVELS * WIDTH  # a tile's row holds one of each level
-_LINE = WIDTH + 2 * LANES  # a row of the source, with at least the reach on each side
-_TAPS = _REACH + 1 + (_REACH + 1) % 2  # of half a kernel, in whole pairs
-UNIT = 64  # a grey level, in all but the frame and the cells: as integers, two samples add up within 16 bits
-_WHOLE = 2**15  # the sum of a kernel in integers
+_SIDE = WORDS // 2  # samples of the source on each side of a tile: at least the reach
+_LINE = WIDTH + 2 * _SIDE
+_TAPS = _REACH + 1  # of half a kernel
+UNIT = 128  # a grey level, in all but the frame and the cells: two samples add up within 16 bits
+_WHOLE = 2**16  # the sum of half a kernel in integers
+_FAINTEST = math.ceil(UNIT * MIN_RESPONSE)
 _AHEAD = 16  # rows by which the source is fetched early
 _ROWS_AT_ONCE = 12  # that are searched while they are in the nearest cache
-_BOUNDS = 2 * (_ROWS_AT_ONCE * WIDTH + LANES)
+_BOUNDS = 2 * (_ROWS_AT_ONCE * WIDTH + WORDS)
 
 
 class Sweep(NamedTuple):
@@ -52,8 +56,7 @@ class Sweep(NamedTuple):
 
     frame: np.ndarray
     source: np.ndarray
-    across: np.ndarray  # see `kernels`
-    down: np.ndarray
+    weights: np.ndarray  # see `kernels`
     width: int
     cell: int
     first_kept: int  # level
@@ -64,18 +67,17 @@ class Sweep(NamedTuple):
 
 
 @functools.cache
-def kernels(blurs: tuple[tuple[float, ...], ...]) -> tuple[np.ndarray, np.ndarray]:
-    """A sweep's weights: across in integers, where the centre counts twice, and down."""
-    weights = np.array([np.pad(each, (0, _TAPS - len(each))) for each in blurs])
-    across = np.rint(weights * _WHOLE)
-    across[:, 0] = _WHOLE // 2 - across[:, 1:].sum(axis=1)
-    return across.astype(np.int16).ravel(), (weights / _WHOLE).astype(np.float32).ravel()
+def kernels(blurs: tuple[tuple[float, ...], ...]) -> np.ndarray:
+    """(levels, taps, 2): each weight twice. They give twice the blur, so that one more bit survives their products."""
+    weights = np.rint(2 * _WHOLE * np.array([np.pad(each, (0, _TAPS - len(each))) for each in blurs]))
+    weights[:, 0] = np.minimum(_WHOLE - weights[:, 1:].sum(axis=1), _WHOLE - 1)  # the centre is folded onto itself
+    return weights.astype(np.uint16)[..., None].repeat(2, axis=2)
 
 
 class _Scratch(threading.local):
     def __init__(self) -> None:
         rows = MAX_HEIGHT + 2 * _REACH + 3
-        self.arrays = simd.zeros(rows * _ROW), simd.zeros(rows * _LINE, np.int16), np.empty(4 * rows, np.int64)
+        self.arrays = *(simd.zeros(rows * length, np.int16) for length in (_ROW, _LINE)), np.empty(4 * rows, np.int64)
 
 
 _scratch = _Scratch()
@@ -95,10 +97,10 @@ def _sweep(start: int, stop: int, sweep: Sweep, tile: np.ndarray, lines: np.ndar
     top, rows = start - 1, stop - start + 2
     first, end = max(start, MARGIN) - top, min(stop, sweep.kept.shape[2] - MARGIN) - top
     for left in range(0, sweep.width, PITCH):
-        _fetch(sweep, left - LANES, top - _REACH, rows + 1 + 2 * _REACH, lines)
-        _blur_across(lines, rows + 1 + 2 * _REACH, sweep.across, tile)
+        _fetch(sweep, left - _SIDE, top - _REACH, rows + 1 + 2 * _REACH, lines)
+        _blur_across(lines, rows + 1 + 2 * _REACH, sweep.weights, tile)
         for pair in range(0, rows, 2):
-            _blur_down(tile, pair, sweep.down)
+            _blur_down(tile, pair, sweep.weights)
             for row in range(max(pair, 1), min(pair + 2, rows - 1)):
                 _keep(tile[row * _ROW :], left, top + row, sweep)
         _choose(tile, found[: _find_extrema(tile, first, end, found)], left, top, sweep)
@@ -132,104 +134,118 @@ def _fetch(sweep: Sweep, left: int, top: int, rows: int, lines: np.ndarray) -> N
 
 
 @inlined
-def _convolved(pairs: tuple[Vector, ...], weights: np.ndarray, level: int) -> Vector:
-    sums = no_sums()
-    for n in range(_RADII[level] // 2 + 1):
-        sums = add_pairs(sums, pairs[n], weights, level * _TAPS + 2 * n)
-    return as_floats(sums)
+def _rounding(level: int) -> Words:
+    """What a level's products and its halving cut off, on average."""
+    return full_words(_RADII[level] // 2 + 1)
+
+
+@inlined
+def _weighted(folded: Words, weights: np.ndarray, level: int, tap: int) -> Words:
+    """`folded` is the sum of the two samples at that distance."""
+    return scaled(folded, repeated_pair(weights, 2 * (level * _TAPS + tap)))
+
+
+@inlined
+def _convolved(lines: np.ndarray, at: int, weights: np.ndarray, level: int) -> Words:
+    sums = _rounding(level)
+    for tap in range(_RADII[level] + 1):
+        sums = sums + _weighted(load_words(lines, at - tap) + load_words(lines, at + tap), weights, level, tap)
+    return halved(sums)
 
 
 @helper
 def _blur_across(lines: np.ndarray, rows: int, weights: np.ndarray, tile: np.ndarray) -> None:
-    """All levels from one set of reads."""
+    """No level is stored before all are known, so that they share their reads."""
     for row in range(rows):
-        for x in range(0, WIDTH, LANES):
-            at, to = row * _LINE + LANES + x, row * _ROW + x
-            near = load_folded(lines, at, 0), load_folded(lines, at, 2), load_folded(lines, at, 4)
-            pairs = (*near, load_folded(lines, at, 6), load_folded(lines, at, 8), load_folded(lines, at, 10))
-            store(tile, to, _convolved(pairs, weights, 0))
-            store(tile, to + WIDTH, _convolved(pairs, weights, 1))
-            store(tile, to + 2 * WIDTH, _convolved(pairs, weights, 2))
-            store(tile, to + 3 * WIDTH, _convolved(pairs, weights, 3))
-            store(tile, to + 4 * WIDTH, _convolved(pairs, weights, 4))
+        for x in range(0, WIDTH, WORDS):
+            at = row * _LINE + _SIDE + x
+            levels = (
+                _convolved(lines, at, weights, 0),
+                _convolved(lines, at, weights, 1),
+                _convolved(lines, at, weights, 2),
+                _convolved(lines, at, weights, 3),
+                _convolved(lines, at, weights, 4),
+            )
+            for level in range(LEVELS):
+                store(tile, row * _ROW + level * WIDTH + x, levels[level])
 
 
 @inlined
-def _blur_two_rows(tile: np.ndarray, at: int, blurs: np.ndarray, level: int) -> None:
+def _blur_two_rows(tile: np.ndarray, at: int, weights: np.ndarray, level: int) -> None:
     """They share their reads. Results lie higher by the reach, where no later row needs the half-blurred ones."""
     middle = at + _REACH * _ROW + level * WIDTH
-    above, below = load(tile, middle), load(tile, middle + _ROW)
-    upper, lower = blurs[level * _TAPS] * above, blurs[level * _TAPS] * below
-    for k in range(1, _RADII[level] + 1):
-        higher, deeper = load(tile, middle - k * _ROW), load(tile, middle + (k + 1) * _ROW)
-        weight = blurs[level * _TAPS + k]
-        upper, lower = upper + weight * (higher + below), lower + weight * (above + deeper)
+    upper = lower = _rounding(level)
+    above, below = load_words(tile, middle + _ROW), load_words(tile, middle)
+    for tap in range(_RADII[level] + 1):
+        higher, deeper = load_words(tile, middle - tap * _ROW), load_words(tile, middle + (tap + 1) * _ROW)
+        upper = upper + _weighted(higher + below, weights, level, tap)
+        lower = lower + _weighted(above + deeper, weights, level, tap)
         above, below = higher, deeper
-    store(tile, at + level * WIDTH, upper)
-    store(tile, at + level * WIDTH + _ROW, lower)
+    store(tile, at + level * WIDTH, halved(upper))
+    store(tile, at + level * WIDTH + _ROW, halved(lower))
 
 
 @inlined
-def _blur_down(tile: np.ndarray, row: int, blurs: np.ndarray) -> None:
+def _blur_down(tile: np.ndarray, row: int, weights: np.ndarray) -> None:
     """Each level has a kernel of its own length, and so its own code."""
-    for at in range(row * _ROW, row * _ROW + WIDTH, LANES):
-        _blur_two_rows(tile, at, blurs, 0)
-        _blur_two_rows(tile, at, blurs, 1)
-        _blur_two_rows(tile, at, blurs, 2)
-        _blur_two_rows(tile, at, blurs, 3)
-        _blur_two_rows(tile, at, blurs, 4)
+    for at in range(row * _ROW, row * _ROW + WIDTH, WORDS):
+        _blur_two_rows(tile, at, weights, 0)
+        _blur_two_rows(tile, at, weights, 1)
+        _blur_two_rows(tile, at, weights, 2)
+        _blur_two_rows(tile, at, weights, 3)
+        _blur_two_rows(tile, at, weights, 4)
 
 
 @inlined
 def _keep(row: np.ndarray, left: int, y: int, sweep: Sweep) -> None:
     for level in range(len(sweep.kept)):
         kept = sweep.kept[level, np.uint64(left) // np.uint64(PITCH), np.uint64(y)]
-        for x in range(0, WIDTH, LANES):
-            store(kept, x, load(row, (sweep.first_kept + level) * WIDTH + x))
+        for x in range(0, WIDTH, WORDS):
+            store(kept, x, load_words(row, (sweep.first_kept + level) * WIDTH + x))
     if y % 2 == 0:
-        halved = sweep.next_source[y // 2][left // 2 :]
-        for x in range(0, WIDTH, 2 * LANES):
-            samples = evens(load(row, SCALES * WIDTH + x), load(row, SCALES * WIDTH + x + LANES))
-            store(halved, x // 2, samples)
+        samples = evens(load_words(row, SCALES * WIDTH), load_words(row, SCALES * WIDTH + WORDS))
+        store(sweep.next_source[y // 2], left // 2, samples)
 
 
 @inlined
-def _strength(tile: np.ndarray, at: int) -> Vector:
-    return absolute(load(tile, at) - load(tile, at + WIDTH))
+def _strength(tile: np.ndarray, at: int) -> Words:
+    return absolute(load_words(tile, at) - load_words(tile, at + WIDTH))
 
 
 @inlined
-def _strongest_layers(tile: np.ndarray, at: int) -> tuple[Vector, Vector]:
+def _strongest_layers(tile: np.ndarray, at: int) -> tuple[Words, Words]:
     """Among each inner layer and the two beside it."""
-    inner = maximum(maximum(_strength(tile, at + WIDTH), _strength(tile, at + 2 * WIDTH)), UNIT * MIN_RESPONSE)
+    inner = maximum(maximum(_strength(tile, at + WIDTH), _strength(tile, at + 2 * WIDTH)), full_words(_FAINTEST))
     return maximum(_strength(tile, at), inner), maximum(inner, _strength(tile, at + 3 * WIDTH))
 
 
 @helper
 def _bound(tile: np.ndarray, first: int, end: int, bounds: np.ndarray) -> None:
     """For each sample of an inner layer, the greatest strength in the rows and layers around it."""
-    for x in range(0, WIDTH, LANES):
+    for x in range(0, WIDTH, WORDS):
         up, middle = _strongest_layers(tile, (first - 1) * _ROW + x), _strongest_layers(tile, first * _ROW + x)
         for row in range(first, end):
             down = _strongest_layers(tile, (row + 1) * _ROW + x)
             for n in range(2):
-                store(bounds, LANES + (2 * (row - first) + n) * WIDTH + x, maximum(maximum(up[n], middle[n]), down[n]))
+                store(bounds, WORDS + (2 * (row - first) + n) * WIDTH + x, maximum(maximum(up[n], middle[n]), down[n]))
             up, middle = middle, down
 
 
 @helper
 def _find_extrema(tile: np.ndarray, first: int, end: int, found: np.ndarray) -> int:
     """Fills `found` with pairs: where a layer's row starts, and a bit for each of its extrema. Gives their length."""
-    count, bounds = 0, local(_BOUNDS, np.float32)
+    count, bounds = 0, local(_BOUNDS, np.int16)
     for top in range(first, end, _ROWS_AT_ONCE):
         bottom = min(top + _ROWS_AT_ONCE, end)
         _bound(tile, top, bottom, bounds)
         for row in range(top, bottom):
             for n in range(2):
                 start, bits = row * _ROW + (n + 1) * WIDTH, 0
-                for x in range(0, WIDTH, LANES):
-                    at = LANES + (2 * (row - top) + n) * WIDTH + x
-                    highest = maximum(load(bounds, at), maximum(load(bounds, at - 1), load(bounds, at + 1)))
+                for x in range(0, WIDTH, WORDS):
+                    at = WORDS + (2 * (row - top) + n) * WIDTH + x
+                    highest = maximum(
+                        load_words(bounds, at), maximum(load_words(bounds, at - 1), load_words(bounds, at + 1))
+                    )
                     bits |= at_least(_strength(tile, start + x), highest) << x
                 found[count], found[count + 1] = start, bits & _INNER
                 count += 2 * (bits & _INNER != 0)
@@ -255,7 +271,7 @@ def _choose(tile: np.ndarray, found: np.ndarray, left: int, top: int, sweep: Swe
 
 @inlined
 def _difference(tile: np.ndarray, at: int) -> np.float32:
-    return (tile[np.uint64(at)] - tile[np.uint64(at + WIDTH)]) * np.float32(1 / UNIT)
+    return np.float32(tile[np.uint64(at)] - tile[np.uint64(at + WIDTH)]) * np.float32(1 / UNIT)
 
 
 @inlined

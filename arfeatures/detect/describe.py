@@ -14,7 +14,20 @@ import numpy as np
 from arfeatures import simd
 from arfeatures.detect.layout import PATCH_SAMPLES, SPOKES
 from arfeatures.native import helper, in_bands, jit
-from arfeatures.simd import LANES, add_pairs, as_floats, full, load, load_pairs, maximum, no_sums, store, total
+from arfeatures.simd import (
+    LANES,
+    WORDS,
+    add_pairs,
+    as_floats,
+    full,
+    load,
+    load_words,
+    maximum,
+    no_sums,
+    repeated_pair,
+    store,
+    total,
+)
 
 DESCRIPTOR_LENGTH = 32
 BATCH = 18  # patches whose activations stay in cache together
@@ -100,10 +113,13 @@ def _apply(layer: _Layer, values: np.ndarray, floor: float, whole: np.ndarray, u
         for i in range(0, BATCH, 6):  # as many as there are registers for
             a = b = c = d = e = f = no_sums()
             for k in range(pairs):
-                own, at = load_pairs(weights, 2 * k * LANES), i * MAX_WIDTH + 2 * k
-                a, b = add_pairs(a, own, whole, at), add_pairs(b, own, whole, at + MAX_WIDTH)
-                c, d = add_pairs(c, own, whole, at + 2 * MAX_WIDTH), add_pairs(d, own, whole, at + 3 * MAX_WIDTH)
-                e, f = add_pairs(e, own, whole, at + 4 * MAX_WIDTH), add_pairs(f, own, whole, at + 5 * MAX_WIDTH)
+                own, at = load_words(weights, k * WORDS), i * MAX_WIDTH + 2 * k
+                a = add_pairs(a, own, repeated_pair(whole, at))
+                b = add_pairs(b, own, repeated_pair(whole, at + MAX_WIDTH))
+                c = add_pairs(c, own, repeated_pair(whole, at + 2 * MAX_WIDTH))
+                d = add_pairs(d, own, repeated_pair(whole, at + 3 * MAX_WIDTH))
+                e = add_pairs(e, own, repeated_pair(whole, at + 4 * MAX_WIDTH))
+                f = add_pairs(f, own, repeated_pair(whole, at + 5 * MAX_WIDTH))
             for k in range(6):
                 outputs = units[i + k] * scales * as_floats((a, b, c, d, e, f)[k]) + biases
                 store(values, (i + k) * MAX_WIDTH + block * LANES, maximum(outputs, floor))
