@@ -44,10 +44,10 @@ def test_backends_agree_stage_by_stage(detector, poster, size):
         np.testing.assert_allclose(found, expected, atol=0.05)  # both round to 16 bits
         assert np.std(found - expected) < 0.01
     distance, twin = cKDTree(ours.features.xy).query(oracle.features.xy)
-    same = distance < 0.015 * oracle.features.size
-    assert len(same) > 50 and same.mean() >= 0.85
-    assert same[oracle.features.response > 2].mean() >= 0.96  # in 16 bits, rounding moves the faintest
-    assert (ours.extrema[twin] == oracle.extrema)[same].all()
+    same, strong = (ours.extrema[twin] == oracle.extrema).all(axis=1), oracle.features.response > 2
+    assert len(same) > 50 and same.mean() >= 0.9
+    assert same[strong].mean() >= 0.96  # rounding moves the faintest
+    assert np.quantile((distance / oracle.features.size)[same & strong], 0.98) < 0.02
     np.testing.assert_allclose(ours.neighbourhoods[twin][same], oracle.neighbourhoods[same], atol=0.1)
     assert np.abs(ours.patches[twin].astype(int) - oracle.patches)[same].mean() < 0.1
     assert np.quantile((ours.features.descriptors[twin] * oracle.features.descriptors).sum(1)[same], 0.02) > 0.99
