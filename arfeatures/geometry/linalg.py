@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from arfeatures.native import helper
+from arfeatures.native import allocating, helper
 
 
 def inverse(matrix: np.ndarray) -> np.ndarray:
@@ -24,6 +24,22 @@ def eigenvalues(xx: float, xy: float, yy: float) -> tuple[float, float]:
     """Of a symmetric 2x2 matrix, the larger first."""
     spread = math.sqrt(0.25 * (xx - yy) * (xx - yy) + xy * xy)
     return 0.5 * (xx + yy) + spread, 0.5 * (xx + yy) - spread
+
+
+@allocating
+def inverted(matrix: np.ndarray) -> np.ndarray:
+    """Of a positive definite one."""
+    size = len(matrix)
+    system = np.empty((size, 2 * size))
+    for row in range(size):
+        for column in range(size):
+            system[row, column], system[row, size + column] = matrix[row, column], row == column
+    gauss_jordan(system)
+    result = np.empty((size, size))
+    for row in range(size):
+        for column in range(size):
+            result[row, column] = system[row, size + column]
+    return result
 
 
 @helper

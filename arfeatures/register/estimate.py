@@ -15,12 +15,12 @@ from arfeatures.register.visibility import Visibility
 class Estimate(NamedTuple):
     template: Template
     model: Model
-    information: np.ndarray  # about a step
-    covariance: np.ndarray  # its inverse
+    covariance: np.ndarray  # of a step
     blur: Blur
     seen: Visibility
     belief: Belief | None = None  # a plain homography needs none
     patches: Patches | None = None  # of the last round; a hypothesis has none
+    information: np.ndarray = np.empty((0, 0))  # the covariance's inverse, likewise
     level: int = 0  # of that round
     evidence: float = 0.0  # about the number of separate patches that match sharply, in the best round
     share: float = 0.0  # of the last round's patches, which agree

@@ -71,7 +71,7 @@ class FramePyramid:
         readable = isinstance(source, np.ndarray) and source.flags.carray and source.shape[2:] != (4,)
         if index or self._levels or not readable:
             return self.level(index)
-        return Level(np.atleast_3d(self.pixels), 0.0, 0.0, 1.0)
+        return Level(pixels if (pixels := self.pixels).ndim == 3 else pixels[..., None], 0.0, 0.0, 1.0)
 
     def thumbnail(self, side: int) -> np.ndarray:
         """Grey, with about so many pixels on its long side. Most of the frame is never read."""
@@ -92,7 +92,8 @@ class FramePyramid:
         for done in (self, self._part):
             if done and done._levels and done._holds(seen):
                 return done
-        left, top = (max(int(edge - margin) // BOX_STEP * BOX_STEP, 0) for edge in (seen.left, seen.top))
+        left, top = max(int(seen.left - margin), 0), max(int(seen.top - margin), 0)
+        left, top = left - left % BOX_STEP, top - top % BOX_STEP
         self._part = FramePyramid(self.source, (left, top, int(seen.right + margin) + 1, int(seen.bottom + margin) + 1))
         return self._part
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arfeatures.geometry.linalg import inverted
 from arfeatures.native import jit
 from arfeatures.register.blur import measured_blur, on_level
 from arfeatures.register.drawing import Atlas
@@ -17,6 +18,7 @@ from arfeatures.register.priors import prior
 from arfeatures.register.projection import POINT
 from arfeatures.register.selection import Box, select
 from arfeatures.register.solver import OBSERVATION, Solution, empty_solution, solve_into
+from arfeatures.register.visibility import error_under, length_under
 
 
 class Round(NamedTuple):
@@ -30,6 +32,8 @@ class Round(NamedTuple):
     evidence: float
     moved: float  # tolerances
     misfit: float  # likewise
+    travel: float  # pixels by which the step moves all that is in view
+    error: float  # pixels that are then expected of it
 
 
 def run_round(estimate: Estimate, frame: FramePyramid, index: int, count: int, focus: Box) -> Round:
@@ -37,19 +41,21 @@ def run_round(estimate: Estimate, frame: FramePyramid, index: int, count: int, f
     template, model, seen, level = estimate.template, estimate.model, estimate.seen, frame.level_for_patches(index)
     solution, count = empty_solution(len(estimate.covariance)), min(count, MAX_PATCHES)
     points, observations, matches = np.empty(count, POINT), np.empty(count, OBSERVATION), np.empty(count, MATCH)
-    known = model, estimate.covariance, estimate.information, prior(model, estimate.belief), seen.windows, seen.area
+    known = model, estimate.covariance, prior(model, estimate.belief), seen.windows, seen.metric, seen.area
     shown = level, template.atlas, template.anchors(seen.scale / level.step), focus, estimate.blur, estimate.smear
     count, *outcome = _run(*known, *shown, points, observations, matches, *solution)
-    return Round(index, Patches(points[:count], observations[:count], matches[:count]), solution, *outcome)
+    if count < len(points):
+        points, observations, matches = points[:count], observations[:count], matches[:count]
+    return Round(index, Patches(points, observations, matches), solution, *outcome)
 
 
 @jit
 def _run(
     model: Model,
     covariance: np.ndarray,
-    guide: np.ndarray,
     prior: np.ndarray,
     windows: np.ndarray,
+    metric: np.ndarray,
     area: float,
     level: Level,
     atlas: Atlas,
@@ -63,7 +69,7 @@ def _run(
     step: np.ndarray,
     information: np.ndarray,
     new_covariance: np.ndarray,
-) -> tuple[int, Blur, int, float, float, float, float, float]:
+) -> tuple[int, Blur, int, float, float, float, float, float, float, float]:
     jacobians = np.empty((len(points), 2, len(step)))
     for optimism in (1.0, 3.0, 9.0, 27.0):  # if too few are within reach, the guess is better than it claims
         count, unreached = select(model, covariance, windows, anchors, level, focus, optimism, points, jacobians)
@@ -73,8 +79,9 @@ def _run(
     blur, wanted = on_level(blur, level.step), max(count + unreached, 1)
     measure(level, atlas, blur, smear, make_scratch(), Patches(points, observations, matches))
     assign_trust(points, observations, matches, area * count / wanted, level.step)
-    solve_into(observations, jacobians, guide, prior, Solution(step, information, new_covariance))
+    solve_into(observations, jacobians, inverted(covariance), prior, Solution(step, information, new_covariance))
     agreeing, evidence = weigh(points, observations, matches, level.step)
     moved, misfit = residuals(observations, jacobians, step)
     blur = measured_blur(observations, matches, blur, level.step)
-    return count, blur, unreached, agreeing, agreeing / wanted, evidence, moved, misfit
+    travel, error = length_under(metric, step), error_under(metric, new_covariance)
+    return count, blur, unreached, agreeing, agreeing / wanted, evidence, moved, misfit, travel, error

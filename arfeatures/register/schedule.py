@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arfeatures.geometry.linalg import inverse
 from arfeatures.register.blur import SHARP
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.evidence import MAX_PATCHES
@@ -22,7 +21,7 @@ from arfeatures.register.round import Round, run_round
 from arfeatures.register.selection import EVERYWHERE, Box
 from arfeatures.register.solver import CLEAR_MAJORITY, SAMPLE_SIZE
 from arfeatures.register.template import Template
-from arfeatures.register.visibility import visibility
+from arfeatures.register.visibility import Visibility, visibility
 from arfeatures.register.zncc import REACH
 
 COARSE_PATCHES = 32
@@ -34,6 +33,7 @@ MAX_REPEATS = 3  # rounds on one level
 GROWING_LEVEL, MAX_GROWTH = 1, 6  # for `grow`, and its rounds
 SETTLED = 0.3  # tolerances: on the finest level, a smaller correction needs no second look
 SETTLED_BLUR = 0.7  # squared pixels of blur newly seen, likewise
+SAME_VIEW = 0.5  # pixels; a shorter step leaves the same part in view
 PROMISING_EVIDENCE = 1.0  # that a doubtful hypothesis must show after its first rounds
 FINER_SHARE = 0.5  # of the coarser level's agreement, or else of its evidence, that a finer one must keep
 
@@ -47,7 +47,7 @@ class Effort(NamedTuple):
 def hypothesis(
     template: Template, model: Model, covariance: np.ndarray, blur: Blur = SHARP, belief: Belief | None = None
 ) -> Estimate:
-    return Estimate(template, model, inverse(covariance), covariance, blur, visibility(model, covariance), belief)
+    return Estimate(template, model, covariance, blur, visibility(model, covariance), belief)
 
 
 def register(guess: Estimate, frame: FramePyramid, effort: Effort = Effort()) -> Estimate | None:  # noqa: B008
@@ -154,10 +154,10 @@ def _patch_count(estimate: Estimate, finest: bool, effort: Effort) -> int:
 def _adopt(estimate: Estimate, result: Round) -> Estimate:
     step, information, covariance = result.solution
     model, evidence = estimate.model.stepped(step), max(result.evidence, estimate.evidence)
-    seen, misfit = visibility(model, covariance), result.misfit * TOLERANCE * 2**result.level
-    known = model, information, covariance, result.blur, seen, estimate.belief
-    measured = result.patches, result.level, evidence, result.share, misfit
-    return Estimate(estimate.template, *known, *measured, estimate.smear, estimate.floor)
+    seen = Visibility(result.error, *estimate.seen[1:]) if result.travel < SAME_VIEW else visibility(model, covariance)
+    misfit = result.misfit * TOLERANCE * 2**result.level
+    known = estimate.template, model, covariance, result.blur, seen, estimate.belief, result.patches, information
+    return Estimate(*known, result.level, evidence, result.share, misfit, estimate.smear, estimate.floor)
 
 
 def _large_enough(estimate: Estimate) -> bool:

@@ -10,7 +10,7 @@ from arfeatures.geometry.linalg import eigenvalues
 from arfeatures.geometry.surfaces import on_surface, transformed
 from arfeatures.native import helper, jit
 from arfeatures.register.model import Model
-from arfeatures.register.projection import POINT, linearize, standard_error
+from arfeatures.register.projection import POINT, linearize
 
 GRID = 6  # points along each side
 
@@ -21,12 +21,13 @@ WINDOW = np.dtype([(name, float) for name in ("u0", "v0", "u1", "v1", "pixels", 
 class Visibility(NamedTuple):
     """Lengths are frame pixels."""
 
+    error: float  # root mean square, under the model's covariance
     windows: np.ndarray
+    metric: np.ndarray  # under which a step's squared length is how far it moves what is in view: the mean of J'J
     area: float
     in_frame: float  # the share of what faces the camera that lies in the frame
     scale: float  # pixels per unit of the target
     thickness: float  # across its narrowest direction
-    error: float  # root mean square, under the model's covariance
     left: float
     top: float
     right: float
@@ -39,28 +40,46 @@ class Visibility(NamedTuple):
 
 
 def visibility(model: Model, covariance: np.ndarray) -> Visibility:
-    windows = np.zeros(len(model.surfaces), WINDOW)
-    values = _measure(model, covariance, windows)
-    return Visibility._make((windows, *values[:-3], values[-3:]))
+    windows, metric = np.zeros(len(model.surfaces), WINDOW), np.zeros(covariance.shape)
+    values = _measure(model, covariance, windows, metric)
+    return Visibility._make((values[0], windows, metric, *values[1:-3], values[-3:]))
+
+
+@helper
+def error_under(metric: np.ndarray, covariance: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(metric)):
+        for j in range(len(metric)):
+            total += metric[i, j] * covariance[i, j]
+    return math.sqrt(max(total, 0.0))
+
+
+@helper
+def length_under(metric: np.ndarray, step: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(metric)):
+        for j in range(len(metric)):
+            total += metric[i, j] * step[i] * step[j]
+    return math.sqrt(max(total, 0.0))
 
 
 @jit
-def _measure(model: Model, covariance: np.ndarray, windows: np.ndarray) -> tuple[float, ...]:
-    points, jacobian = np.empty(GRID * GRID, POINT), np.empty((2, len(covariance)))
-    area = units = facing = squares = sx = sy = sxx = sxy = syy = cx = cy = cz = 0.0
+def _measure(model: Model, covariance: np.ndarray, windows: np.ndarray, metric: np.ndarray) -> tuple[float, ...]:
+    points, jacobians = np.empty(GRID * GRID, POINT), np.empty((GRID * GRID, 2, len(metric)))
+    area = units = facing = sx = sy = sxx = sxy = syy = cx = cy = cz = 0.0
     left, top, right, bottom = 1e9, 1e9, -1e9, -1e9
     for face in range(len(windows)):
         window, surface = windows[face], model.surfaces[face]
         frame = surface["frame"]
         unit_area = frame[0, 0] ** 2 + frame[1, 0] ** 2 + frame[2, 0] ** 2
-        facing += unit_area * _narrow(model, covariance, face, window, points, jacobian)
+        facing += unit_area * _narrow(model, face, window, points, jacobians)
         du, dv = (window["u1"] - window["u0"]) / GRID, (window["v1"] - window["v0"]) / GRID
-        for point in points:
+        for k, point in enumerate(points):
             x, y, weight = point["x"], point["y"], point["area"] * du * dv
             if weight > 0 and 0 <= x < model.lens["width"] and 0 <= y < model.lens["height"]:
                 window["pixels"] += weight
                 window["units"] += du * dv
-                squares += 2 * du * dv * unit_area * point["error"] ** 2
+                _add_squares(jacobians[k], du * dv * unit_area, metric)
                 at = on_surface(surface, model.bend, point["u"], point["v"])
                 cx, cy, cz = cx + weight * at[0], cy + weight * at[1], cz + weight * at[2]
                 sx, sy = sx + weight * x, sy + weight * y
@@ -74,15 +93,16 @@ def _measure(model: Model, covariance: np.ndarray, windows: np.ndarray) -> tuple
                 )
         area, units = area + window["pixels"], units + unit_area * window["units"]
     if not 0 < area < 1e12:
-        return 0.0, 0.0, 0.0, 0.0, 1e9, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        return 1e9, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     narrowest = eigenvalues(sxx - sx * sx / area, sxy - sx * sy / area, syy - sy * sy / area)[1] / area
-    thickness, error = math.sqrt(12 * max(narrowest, 0.0)), math.sqrt(squares / units)
+    for k in range(metric.size):
+        metric.flat[k] /= units
     return (
+        error_under(metric, covariance),
         area,
         min(units / facing, 1.0),
         math.sqrt(area / units),
-        thickness,
-        error,
+        math.sqrt(12 * max(narrowest, 0.0)),
         left,
         top,
         right,
@@ -91,6 +111,14 @@ def _measure(model: Model, covariance: np.ndarray, windows: np.ndarray) -> tuple
         cy / area,
         cz / area,
     )
+
+
+@helper
+def _add_squares(jacobian: np.ndarray, weight: float, metric: np.ndarray) -> None:
+    for i in range(len(metric)):
+        x, y = weight * jacobian[0, i], weight * jacobian[1, i]
+        for j in range(len(metric)):
+            metric[i, j] += x * jacobian[0, j] + y * jacobian[1, j]
 
 
 @helper
@@ -119,9 +147,7 @@ def _extent(point: np.void, du: float, dv: float) -> tuple[float, float]:
 
 
 @helper
-def _narrow(
-    model: Model, covariance: np.ndarray, face: int, window: np.void, points: np.ndarray, jacobian: np.ndarray
-) -> float:
+def _narrow(model: Model, face: int, window: np.void, points: np.ndarray, jacobians: np.ndarray) -> float:
     """Shrink the window to the cells that touch the frame, while that halves it. Gives the area facing the camera."""
     half, facing = model.surfaces[face]["half"], 0.0
     u0, v0, u1, v1, last = -half[0], -half[1], half[0], half[1], 1e9
@@ -137,10 +163,10 @@ def _narrow(
             point = points[k]
             u, v = window["u0"] + (k % GRID + 0.5) * du, window["v0"] + (k // GRID + 0.5) * dv
             point["face"], point["u"], point["v"] = face, u, v
-            linearize(model, point, jacobian)
+            linearize(model, point, jacobians[k])
             if point["area"] > 0:
                 facing += first * du * dv
-                point["error"], (wide, high) = standard_error(jacobian, covariance), _extent(point, du, dv)
+                wide, high = _extent(point, du, dv)
                 if -wide < point["x"] < model.lens["width"] + wide and -high < point["y"] < model.lens["height"] + high:
                     u0, v0, u1, v1 = min(u0, u - du / 2), min(v0, v - dv / 2), max(u1, u + du / 2), max(v1, v + dv / 2)
     return facing

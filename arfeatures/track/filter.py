@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from arfeatures.geometry.linalg import inverse
+from arfeatures.native import jit
 from arfeatures.register.estimate import Estimate
-from arfeatures.register.model import MOTIONS, Model
+from arfeatures.register.model import MOTIONS, Model, move
 from arfeatures.register.planar import RIGID, PoseFit, fit_pose, fit_poses
 
 MEMORY = 1.0  # seconds over which a still target is averaged
@@ -22,7 +23,8 @@ CAMERA_MISFIT = 25.0  # squared standard deviations at which the camera model is
 class Steady(NamedTuple):
     model: Model  # spatial, and strained by as much as it takes to lie exactly on the picture
     pose: np.ndarray  # the placement of the nearest rigid one
-    information: np.ndarray  # about that one's rigid motions
+    information: np.ndarray  # about that one's rigid motions, from one frame
+    frames: float  # that are averaged
 
 
 class Filter:
@@ -42,23 +44,16 @@ class Filter:
         model = self._smooth(estimate, elapsed)
         if model.spatial:
             self.pose = model.placed(_orthonormal(model.axes), spatial=True).placement
-            return Steady(model, self.pose, inverse(estimate.covariance[:RIGID, :RIGID]) * self._averaged)
+            return Steady(model, self.pose, inverse(estimate.covariance[:RIGID, :RIGID]), self._averaged)
         plain = model.dof == MOTIONS
         fit = self._choose_pose(
             model, estimate.information if plain else inverse(estimate.covariance[:MOTIONS, :MOTIONS]), elapsed
         )
-        if plain:  # a pose has two unknowns fewer, so its homography is the better one, if the camera model fits at all
-            model = model.stepped(fit.step / (1 + (fit.misfit / CAMERA_MISFIT) ** 2))
-        placement, self.is_rigid = (
-            model.placement * math.hypot(*fit.placement[:, 3].tolist()),
-            plain and fit.misfit < CAMERA_MISFIT,
-        )
-        placement[:, 2] = fit.placement[:, 2]
-        return Steady(
-            Model(model.surfaces, placement, model.lens, True, skew=model.skew),
-            fit.placement,
-            fit.information * self._averaged,
-        )
+        # A pose has two unknowns fewer, so its homography is the better one, if the camera model fits at all.
+        trust, self.is_rigid = plain / (1 + (fit.misfit / CAMERA_MISFIT) ** 2), plain and fit.misfit < CAMERA_MISFIT
+        _make_spatial(model.placement, fit.step, trust, fit.placement, placement := np.empty((3, 4)))
+        strained = Model(model.surfaces, placement, model.lens, True, skew=model.skew)
+        return Steady(strained, fit.placement, fit.information, self._averaged)
 
     def _smooth(self, estimate: Estimate, elapsed: float) -> Model:
         model, kept = estimate.model, 0.0
@@ -83,6 +78,18 @@ class Filter:
             chosen, self._doubt = min(fit_poses(model.placement, information), key=lambda fit: fit.misfit), 0.0
         self.pose, self._side = chosen.placement, chosen.side
         return chosen
+
+
+@jit
+def _make_spatial(homography: np.ndarray, step: np.ndarray, share: float, pose: np.ndarray, result: np.ndarray) -> None:
+    """After a share of the step, it takes the pose's distance and normal."""
+    taken, distance = np.empty(MOTIONS), math.sqrt(pose[0, 3] ** 2 + pose[1, 3] ** 2 + pose[2, 3] ** 2)
+    for k in range(MOTIONS):
+        taken[k] = share * step[k]
+    move(homography, False, taken, result)
+    for row in range(3):
+        for column in range(4):
+            result[row, column] = pose[row, 2] if column == 2 else distance * result[row, column]
 
 
 def _orthonormal(axes: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Follows one target from frame to frame."""
 
+import itertools
 import logging
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -44,24 +46,23 @@ class Follower:
         self._verdict_age = (identity - 1) % VERDICT_LIFE  # targets found together must not all fall due together
         self._reviewed, self._review_age = candidate.estimate.misfit, 0  # of the choice of model
 
-    def follow(
-        self, frame: FramePyramid, camera: Camera, shutter: Shutter, time: float, followed: bool, budget: int
-    ) -> Candidate | None:
+    def predict(self, camera: Camera, shutter: Shutter, time: float) -> Iterator[Estimate]:
+        """Hypotheses for a frame. The first is made at once, and the others only if they are needed."""
         self.look_through(camera.lens)
-        last, best = self.candidate.estimate, None
-        for focused in self._focuses():
-            for guess in self.motion.predictions(last, time - self.time, shutter.readout):
-                focus = self._focus(guess.model) if focused else EVERYWHERE
-                if not (
-                    found := register(
-                        guess._replace(floor=last.floor) if last.floor else guess,
-                        frame,
-                        Effort(followed, budget, focus),
-                    )
-                ):
+        guesses = self.motion.predictions(self.candidate.estimate, time - self.time, shutter.readout)
+        return itertools.chain([next(guesses)], guesses)
+
+    def follow(
+        self, guesses: Iterator[Estimate], frame: FramePyramid, camera: Camera, followed: bool, budget: int
+    ) -> Candidate | None:
+        last, best, focuses = self.candidate.estimate, None, self._focuses()
+        for focused, own_guesses in zip(focuses, itertools.tee(guesses, len(focuses)), strict=True):
+            for guess in own_guesses:
+                effort = Effort(followed, budget, self._focus(guess.model) if focused else EVERYWHERE)
+                if not (found := register(guess._replace(floor=last.floor) if last.floor else guess, frame, effort)):
                     continue
                 if focused:  # its share is of the focus, and must be of the whole
-                    found = found._replace(share=found.share * _share_within(found, focus))
+                    found = found._replace(share=found.share * _share_within(found, effort.focus))
                 same = followed and _same_shape(guess.model, found.model)
                 if self._needs_review(found):
                     found = simplest(found if focused else spread(found, frame), frame, camera)

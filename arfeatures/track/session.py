@@ -91,9 +91,10 @@ class Session:
         self._lost, self._pending = [], None
         for quarters, camera in cameras.items():
             turned = [follower.turned(quarters, camera) for follower in self.followed]
-            if any(follower.follow(frame, camera, self._shutter, time, False, PATCH_BUDGET) for follower in turned):
-                self.followed = turned
-                return quarters
+            for follower in turned:
+                if follower.follow(follower.predict(camera, self._shutter, time), frame, camera, False, PATCH_BUDGET):
+                    self.followed = turned
+                    return quarters
         return 0
 
     def search_soon(self) -> None:
@@ -103,15 +104,19 @@ class Session:
         self, before: list[Follower], recognizer: Recognizer, frame: FramePyramid, camera: Camera, time: float
     ) -> Held:
         """Register the followed targets, those lost lately, and those that a background search has found."""
-        held: Held = []
+        # One step for all targets and then the next keeps each step's code in the processor's cache.
+        guesses = {follower: follower.predict(camera, self._shutter, time) for follower in before}
+        budget, registered = PATCH_BUDGET // max(len(before), 1), []
         for follower in itertools.chain(before, self._lost, self._collect(recognizer)):
-            followed = follower in before
-            found = follower.follow(
-                frame, camera, self._shutter, time, follower not in self._lost, PATCH_BUDGET // max(len(before), 1)
-            )
-            if found and (found := recognizer.lookalikes.identify(found, frame, followed)).verdict.found:
-                held.append((follower if followed and found.estimate.target is follower.target else None, found))
-        return held
+            own = guesses.get(follower) or follower.predict(camera, self._shutter, time)
+            if found := follower.follow(own, frame, camera, follower not in self._lost, budget):
+                registered.append((follower if follower in guesses else None, found))
+        named = [(owner, recognizer.lookalikes.identify(found, frame, bool(owner))) for owner, found in registered]
+        return [
+            (owner if owner and found.estimate.target is owner.target else None, found)
+            for owner, found in named
+            if found.verdict.found
+        ]
 
     def _collect(self, recognizer: Recognizer) -> Iterator[Follower]:
         """Lazy, so that the search runs on while the others are followed."""

@@ -30,17 +30,17 @@ class Shutter:
         after, before = motion.flows
         if after is None or before is None or not previous or previous[1] is not motion or not estimate.target.is_flat:
             return
-        velocity = skew_of((after + before) / 2, estimate.model)[_SHIFTS]
+        velocity = skew_of(after + before, estimate.model).take(_SHIFTS) / 2
         strain = SHEET_STRAIN + camera.focal_error / 10
-        if velocity.dot(velocity) / strain**2 < WORTHWHILE * self._information:
+        information, pull = float(velocity.dot(velocity)) / strain**2, 0.0  # as if it had no skew
+        if information < WORTHWHILE * self._information:
             return
-        skew, covariance = (
-            (np.zeros(2), np.eye(2) * strain**2) if was_rigid else _measured(previous[0], velocity, strain)
-        )
-        weighted = np.linalg.solve(covariance, velocity)
-        self._information, self._pull = self._information + weighted.dot(velocity), self._pull + weighted.dot(skew)
+        if not was_rigid:
+            skew, covariance = _measured(previous[0], velocity, strain)
+            information, pull = np.linalg.solve(covariance, velocity).dot(np.column_stack([velocity, skew])).tolist()
+        self._information, self._pull = self._information + information, self._pull + pull
         significant = self._pull**2 > SIGNIFICANT**2 * self._information
-        self.readout = float(np.clip(self._pull / self._information, -MAX_READOUT, MAX_READOUT)) * significant
+        self.readout = min(max(self._pull / self._information, -MAX_READOUT), MAX_READOUT) * significant
 
 
 def _measured(estimate: Estimate, velocity: np.ndarray, strain: float) -> tuple[np.ndarray, np.ndarray]:

@@ -104,13 +104,14 @@ def events(before: Sequence[Track], now: Sequence[Track]) -> list[tuple[str, Tra
 
 def make_track(identity: int, candidate: Candidate, camera: Camera, steady: Steady) -> Track:
     target, rigid = candidate.estimate.target, steady.pose
-    covariance = functools.partial(_covariance, rigid, steady.information, target.unit, camera.focal_error)
+    covariance = functools.partial(_covariance, steady, target.unit, camera.focal_error)
     pose = Pose(rigid[:, :3] * FLIP, rigid[:, 3] * target.unit, covariance)
     seen = steady.model, candidate.estimate.seen.windows, candidate.estimate.blur
     return Track(target.name, identity, pose, candidate.confidence, target, camera, *seen)
 
 
-def _covariance(rigid: np.ndarray, information: np.ndarray, unit: float, focal_error: float) -> np.ndarray:
+def _covariance(steady: Steady, unit: float, focal_error: float) -> np.ndarray:
+    rigid, information = steady.pose, steady.frames * steady.information
     x, y, z, origin = rigid.T
     to_camera_frame = np.zeros((6, 6))
     to_camera_frame[:3, :3], to_camera_frame[3:, 3:] = unit * rigid[:, :3], np.column_stack([-y, x, z])
