@@ -1,5 +1,6 @@
 """One round of registration on one level: choose patches, measure them, and solve for a step."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,17 +37,22 @@ class Round(NamedTuple):
     error: float  # pixels that are then expected of it
 
 
-def run_round(estimate: Estimate, frame: FramePyramid, index: int, count: int, focus: Box) -> Round:
-    """With up to `count` patches, on the level of that `index`."""
+def prepare_round(estimate: Estimate, frame: FramePyramid, index: int, count: int, focus: Box) -> Callable[[], Round]:
+    """With up to `count` patches, on the level of that `index`. Any thread may then run it."""
     template, model, seen, level = estimate.template, estimate.model, estimate.seen, frame.level_for_patches(index)
     solution, count = empty_solution(len(estimate.covariance)), min(count, MAX_PATCHES)
-    points, observations, matches = np.empty(count, POINT), np.empty(count, OBSERVATION), np.empty(count, MATCH)
+    patches = Patches(np.empty(count, POINT), np.empty(count, OBSERVATION), np.empty(count, MATCH))
     known = model, estimate.covariance, prior(model, estimate.belief), seen.windows, seen.metric, seen.area
     shown = level, template.atlas, template.anchors(seen.scale / level.step), focus, estimate.blur, estimate.smear
-    count, *outcome = _run(*known, *shown, points, observations, matches, *solution)
-    if count < len(points):
-        points, observations, matches = points[:count], observations[:count], matches[:count]
-    return Round(index, Patches(points, observations, matches), solution, *outcome)
+    arguments = *known, *shown, *patches, *solution
+
+    def run() -> Round:
+        used, *outcome = _run(*arguments)
+        return Round(
+            index, patches if used == count else Patches(*(each[:used] for each in patches)), solution, *outcome
+        )
+
+    return run
 
 
 @jit

@@ -5,10 +5,12 @@ uncertain they are: patches are sought where the covariance puts them within rea
 First it *locks on*, on any level where patches agree. Then it *descends*, repeating a level until that has settled.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from arfeatures.native import in_bands
 from arfeatures.register.blur import SHARP
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.evidence import MAX_PATCHES
@@ -17,7 +19,7 @@ from arfeatures.register.levels import MIN_AREA, coarsest_level, finest_level, s
 from arfeatures.register.model import Model
 from arfeatures.register.patches import TOLERANCE, Blur
 from arfeatures.register.priors import Belief, looseness
-from arfeatures.register.round import Round, run_round
+from arfeatures.register.round import Round, prepare_round
 from arfeatures.register.selection import EVERYWHERE, Box
 from arfeatures.register.solver import CLEAR_MAJORITY, SAMPLE_SIZE
 from arfeatures.register.template import Template
@@ -33,6 +35,7 @@ MAX_REPEATS = 3  # rounds on one level
 GROWING_LEVEL, MAX_GROWTH = 1, 6  # for `grow`, and its rounds
 SETTLED = 0.3  # tolerances: on the finest level, a smaller correction needs no second look
 SETTLED_BLUR = 0.7  # squared pixels of blur newly seen, likewise
+MIN_BAND = 2  # rounds; a single one is not worth a thread
 SAME_VIEW = 0.5  # pixels; a shorter step leaves the same part in view
 PROMISING_EVIDENCE = 1.0  # that a doubtful hypothesis must show after its first rounds
 FINER_SHARE = 0.5  # of the coarser level's agreement, or else of its evidence, that a finer one must keep
@@ -52,12 +55,38 @@ def hypothesis(
 
 def register(guess: Estimate, frame: FramePyramid, effort: Effort = Effort()) -> Estimate | None:  # noqa: B008
     """Refine a hypothesis. None if the frame does not bear it out at all."""
-    if not _large_enough(guess):
-        return None
-    level = starting_level(guess)
-    frame = frame.around(guess.seen, REACH * 2 ** (level + 1))
-    first = _lock_on(guess, frame, level, effort)
-    return first and _descend(guess, first, frame, effort)
+    return Registration(guess, frame, effort).finish()
+
+
+class Registration:
+    """`register` in stages. Following seldom needs more than the first round, and several of those can run at once."""
+
+    def __init__(self, guess: Estimate, frame: FramePyramid, effort: Effort) -> None:
+        self.guess, self.effort = guess, effort
+        self._first: Round | None = None
+        self._prepared: Callable[[], Round] | None = None
+        if _large_enough(guess):
+            level = starting_level(guess)
+            self._frame = frame.around(guess.seen, REACH * 2 ** (level + 1))
+            count = _patch_count(guess, level <= finest_level(guess), effort)
+            self._prepared = prepare_round(guess, self._frame, level, count, effort.focus)
+
+    def start(self) -> None:
+        if self._prepared:
+            self._first, self._prepared = self._prepared(), None
+
+    def finish(self) -> Estimate | None:
+        self.start()
+        locked = self._first and _lock_on(self.guess, self._first, self._frame, self.effort)
+        return locked and _descend(self.guess, locked, self._frame, self.effort)
+
+
+def start_together(registrations: Sequence[Registration]) -> None:
+    def band(first: int, end: int) -> None:
+        for registration in registrations[first:end]:
+            registration.start()
+
+    in_bands(band, len(registrations), MIN_BAND)
 
 
 def grow(guess: Estimate, frame: FramePyramid) -> Estimate | None:
@@ -106,12 +135,12 @@ def loosened(
     )
 
 
-def _lock_on(guess: Estimate, frame: FramePyramid, level: int, effort: Effort) -> Round | None:
-    floor, safe = finest_level(guess), min(coarsest_level(guess.seen), SAFE_LEVEL)
-    result = _round(guess, frame, level, level <= floor, effort)
-    if level < safe and result.share < POOR_SHARE and result.evidence < COARSE_PATCHES / 4:  # it may be blurred
-        result = _round(guess, frame, safe, safe <= floor, effort)
+def _lock_on(guess: Estimate, result: Round, frame: FramePyramid, effort: Effort) -> Round | None:
+    poor = result.share < POOR_SHARE and result.evidence < COARSE_PATCHES / 4
+    if poor and result.level < (safe := min(coarsest_level(guess.seen), SAFE_LEVEL)):  # it may be blurred
+        result = _round(guess, frame, safe, safe <= finest_level(guess), effort)
     while result.agreeing < SAMPLE_SIZE:  # what can be seen may be too small for this level
+        floor = finest_level(guess)
         if result.level <= floor or (not effort.likely and len(result.patches.points) >= COARSE_PATCHES // 2):
             return None
         result = _round(guess, frame, result.level - 1, result.level - 1 <= floor, effort)
@@ -141,7 +170,7 @@ def _descend(estimate: Estimate, result: Round, frame: FramePyramid, effort: Eff
 
 
 def _round(estimate: Estimate, frame: FramePyramid, index: int, finest: bool, effort: Effort) -> Round:
-    return run_round(estimate, frame, index, _patch_count(estimate, finest, effort), effort.focus)
+    return prepare_round(estimate, frame, index, _patch_count(estimate, finest, effort), effort.focus)()
 
 
 def _patch_count(estimate: Estimate, finest: bool, effort: Effort) -> int:

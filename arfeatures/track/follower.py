@@ -1,8 +1,7 @@
 """Follows one target from frame to frame."""
 
-import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from arfeatures.register.frame import FramePyramid
 from arfeatures.register.model import MOTIONS, SHIFT_Z, Model
 from arfeatures.register.projection import project
 from arfeatures.register.refit import recalibrated
-from arfeatures.register.schedule import Effort, register, spread
+from arfeatures.register.schedule import Effort, Registration, spread
 from arfeatures.register.selection import EVERYWHERE, Box
 from arfeatures.register.solver import CLEAR_MAJORITY
 from arfeatures.track.filter import Filter
@@ -46,32 +45,34 @@ class Follower:
         self._verdict_age = (identity - 1) % VERDICT_LIFE  # targets found together must not all fall due together
         self._reviewed, self._review_age = candidate.estimate.misfit, 0  # of the choice of model
 
-    def predict(self, camera: Camera, shutter: Shutter, time: float) -> Iterator[Estimate]:
-        """Hypotheses for a frame. The first is made at once, and the others only if they are needed."""
+    def attempts(
+        self, frame: FramePyramid, camera: Camera, shutter: Shutter, time: float, followed: bool, budget: int
+    ) -> Iterator[Registration]:
+        """The ways to find it in a frame, cheapest first."""
         self.look_through(camera.lens)
-        guesses = self.motion.predictions(self.candidate.estimate, time - self.time, shutter.readout)
-        return itertools.chain([next(guesses)], guesses)
-
-    def follow(
-        self, guesses: Iterator[Estimate], frame: FramePyramid, camera: Camera, followed: bool, budget: int
-    ) -> Candidate | None:
-        last, best, focuses = self.candidate.estimate, None, self._focuses()
-        for focused, own_guesses in zip(focuses, itertools.tee(guesses, len(focuses)), strict=True):
-            for guess in own_guesses:
+        last = self.candidate.estimate
+        for focused in self._focuses():
+            for guess in self.motion.predictions(last, time - self.time, shutter.readout):
                 effort = Effort(followed, budget, self._focus(guess.model) if focused else EVERYWHERE)
-                if not (found := register(guess._replace(floor=last.floor) if last.floor else guess, frame, effort)):
-                    continue
-                if focused:  # its share is of the focus, and must be of the whole
-                    found = found._replace(share=found.share * _share_within(found, effort.focus))
-                same = followed and _same_shape(guess.model, found.model)
-                if self._needs_review(found):
-                    found = simplest(found if focused else spread(found, frame), frame, camera)
-                    self._reviewed, self._review_age = found.misfit, 0
-                candidate = Candidate(found, self._verdict(found, frame, same))
-                if candidate.verdict.found:
-                    best = candidate if best is None or found.evidence > best.estimate.evidence else best
-                    if found.share >= KEPT_SHARE * last.share:
-                        return best
+                yield Registration(guess._replace(floor=last.floor) if last.floor else guess, frame, effort)
+
+    def follow(self, attempts: Iterable[Registration], frame: FramePyramid, camera: Camera) -> Candidate | None:
+        best = None
+        for attempt in attempts:
+            if not (found := attempt.finish()):
+                continue
+            followed, _, focus = attempt.effort
+            if focus is not EVERYWHERE:  # its share is of the focus, and must be of the whole
+                found = found._replace(share=found.share * _share_within(found, focus))
+            same = followed and _same_shape(attempt.guess.model, found.model)
+            if self._needs_review(found):
+                found = simplest(spread(found, frame) if focus is EVERYWHERE else found, frame, camera)
+                self._reviewed, self._review_age = found.misfit, 0
+            candidate = Candidate(found, self._verdict(found, frame, same))
+            if candidate.verdict.found:
+                best = candidate if best is None or found.evidence > best.estimate.evidence else best
+                if found.share >= KEPT_SHARE * self.candidate.estimate.share:
+                    break
         return best
 
     def look_through(self, lens: Lens) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from arfeatures.geometry.camera import Camera
 from arfeatures.register.frame import FramePyramid
+from arfeatures.register.schedule import Registration, start_together
 from arfeatures.track.background import BackgroundSearch
 from arfeatures.track.follower import Follower
 from arfeatures.track.lookout import Lookout
@@ -92,7 +93,9 @@ class Session:
         for quarters, camera in cameras.items():
             turned = [follower.turned(quarters, camera) for follower in self.followed]
             for follower in turned:
-                if follower.follow(follower.predict(camera, self._shutter, time), frame, camera, False, PATCH_BUDGET):
+                if follower.follow(
+                    follower.attempts(frame, camera, self._shutter, time, False, PATCH_BUDGET), frame, camera
+                ):
                     self.followed = turned
                     return quarters
         return 0
@@ -104,13 +107,20 @@ class Session:
         self, before: list[Follower], recognizer: Recognizer, frame: FramePyramid, camera: Camera, time: float
     ) -> Held:
         """Register the followed targets, those lost lately, and those that a background search has found."""
-        # One step for all targets and then the next keeps each step's code in the processor's cache.
-        guesses = {follower: follower.predict(camera, self._shutter, time) for follower in before}
         budget, registered = PATCH_BUDGET // max(len(before), 1), []
+
+        def attempts(follower: Follower) -> Iterator[Registration]:
+            return follower.attempts(frame, camera, self._shutter, time, follower not in self._lost, budget)
+
+        # One stage for all targets and then the next: their rounds share the cores, and each stage's code stays cached.
+        later = {follower: attempts(follower) for follower in before}
+        first = {follower: next(own) for follower, own in later.items()}
+        start_together([*first.values()])
         for follower in itertools.chain(before, self._lost, self._collect(recognizer)):
-            own = guesses.get(follower) or follower.predict(camera, self._shutter, time)
-            if found := follower.follow(own, frame, camera, follower not in self._lost, budget):
-                registered.append((follower if follower in guesses else None, found))
+            owner = follower if follower in first else None
+            own = itertools.chain([first[owner]], later[owner]) if owner else attempts(follower)
+            if found := follower.follow(own, frame, camera):
+                registered.append((owner, found))
         named = [(owner, recognizer.lookalikes.identify(found, frame, bool(owner))) for owner, found in registered]
         return [
             (owner if owner and found.estimate.target is owner.target else None, found)
