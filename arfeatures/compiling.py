@@ -6,6 +6,7 @@ import functools
 import hashlib
 import logging
 import multiprocessing
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -60,6 +61,13 @@ class Compiler(compiler.Compiler):
         return super().compile_extra(function)
 
 
+def for_any_constant(helper: Any) -> Any:
+    """Numba would compile a helper anew for each constant that it is called with. LLVM folds them in anyway."""
+    template_for = helper.get_call_template
+    helper.get_call_template = lambda kinds, named: template_for(tuple(map(numba.types.unliteral, kinds)), named)
+    return helper
+
+
 class _Cache(caching.FunctionCache):
     """Numba watches only a loop's own file, yet compiles in the helpers and constants of others."""
 
@@ -94,26 +102,34 @@ def keep_on_disk(loop: Any) -> None:
 class _FirstStart(event.Listener):
     """Compiling every loop takes a while, once. When that begins, a second process takes on the later half."""
 
-    begun = False
+    helped = False
 
     def on_start(self, compiling: event.Event) -> None:
         loop = compiling.data["dispatcher"]
-        ours = isinstance(loop._cache, _Cache) and loop.py_func.__module__ == "arfeatures.detect.cpu_pyramid"
-        if self.begun or not ours or loop.overloads or multiprocessing.parent_process():
+        if not isinstance(loop._cache, _Cache) or loop.overloads or multiprocessing.parent_process():
             return
-        self.begun = True
-        logging.getLogger(__name__).warning("arfeatures is compiling its loops for this machine. That happens once.")
-        is_python = Path(sys.executable or "").name.lower().startswith("python")  # and not an application's own
-        if numba.config.NUMBA_NUM_THREADS > 1 and is_python:  # type: ignore[attr-defined]
-            command, quiet = [sys.executable, "-m", "arfeatures.warm_up"], subprocess.DEVNULL
-            with contextlib.suppress(OSError):  # then this process compiles it all
-                helping = subprocess.Popen(
-                    command, stdin=quiet, stdout=quiet, stderr=quiet, cwd=Path(__file__).parents[1]
-                )
-                atexit.register(lambda: helping.terminate() or helping.wait())  # type: ignore[func-returns-value]
+        if loop.py_func.__module__ == "arfeatures.detect.cpu_pyramid":  # every first start needs it
+            logging.getLogger(__name__).warning(
+                "arfeatures is compiling its loops for this machine. That happens once."
+            )
+        if not self.helped:
+            self.helped = True
+            _start_warm_up()
 
     def on_end(self, compiling: event.Event) -> None:
         pass
+
+
+def _start_warm_up() -> None:
+    is_python = Path(sys.executable or "").name.lower().startswith("python")  # and not an application's own
+    if numba.config.NUMBA_NUM_THREADS > 1 and is_python:  # type: ignore[attr-defined]
+        command, quiet = [sys.executable, "-m", "arfeatures.warm_up"], subprocess.DEVNULL
+        alone = os.environ | {"NUMBA_NUM_THREADS": "1"}  # or it would start another
+        with contextlib.suppress(OSError):  # then this process compiles it all
+            helping = subprocess.Popen(
+                command, stdin=quiet, stdout=quiet, stderr=quiet, cwd=Path(__file__).parents[1], env=alone
+            )
+            atexit.register(lambda: helping.terminate() or helping.wait())  # type: ignore[func-returns-value]
 
 
 event.register("numba:compile", _FirstStart())

@@ -11,7 +11,7 @@ from typing import Any
 import cv2
 import numba
 
-from arfeatures.compiling import Compiler, keep_on_disk
+from arfeatures.compiling import Compiler, for_any_constant, keep_on_disk
 from arfeatures.workers import Workers
 
 MAX_THREADS = 8  # beyond this, waking a thread costs more than its share of a frame
@@ -22,13 +22,20 @@ _njit: Any = numba.njit
 _OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Compiler}
 type Loop = Callable[..., Any]
 
-#: A helper that only other compiled loops call. It cannot allocate, and so keeps no reference counts, over which
-#: threads would contend. Leaving out its Python wrapper shortens the first start.
-helper: Callable[[Loop], Loop] = _njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
-#: One that can.
-allocating: Callable[[Loop], Loop] = _njit(no_cpython_wrapper=True, **_OPTIONS)
-#: A helper for inner loops, which becomes part of its caller.
-inlined: Callable[[Loop], Loop] = _njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)
+
+def allocating(loop: Loop, **options: bool) -> Loop:
+    """A helper that only other compiled loops call. Leaving out its Python wrapper shortens the first start."""
+    return for_any_constant(_njit(no_cpython_wrapper=True, **options, **_OPTIONS)(loop))
+
+
+def helper(loop: Loop) -> Loop:
+    """One that cannot allocate, and so keeps no reference counts, over which threads would contend."""
+    return allocating(loop, _nrt=False)
+
+
+def inlined(loop: Loop) -> Loop:
+    """A helper for inner loops, which becomes part of its caller."""
+    return allocating(loop, _nrt=False, forceinline=True)
 
 
 def jit(loop: Loop) -> Loop:

@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 import moderngl
 import numpy as np
 import pytest
-from scipy.spatial import cKDTree
 
 import arfeatures as ar
 from arfeatures.gl.surface import Surface
@@ -49,7 +48,8 @@ def test_a_texture_is_tracked_without_reading_its_colours(
 
 @pytest.mark.parametrize("shaders", ["fragment", "compute", None])
 def test_the_hosts_state_is_left_as_it_was(host, targets, frame, shaders):
-    expected = ar.Detector("cpu").detect(frame)
+    with ar.Detector("gl", shaders=shaders) as undisturbed:
+        expected = undisturbed.detect(frame)
     (screen := host.simple_framebuffer((8, 8))).use()
     screen.clear()
     host.viewport = (2, 2, 4, 4)
@@ -59,7 +59,7 @@ def test_the_hosts_state_is_left_as_it_was(host, targets, frame, shaders):
         ar.Detector("gl", ctx=host if shaders else None, shaders=shaders) as detector,
         ar.Compositor(host) as compositor,
     ):
-        assert np.quantile(cKDTree(expected.xy).query(detector.detect(frame).xy)[0], 0.9) < 0.1
+        np.testing.assert_allclose(detector.detect(frame).xy, expected.xy, atol=1e-3)
         compositor.place(frame)
         compositor.render(frame, ar.Tracker(targets).locate(frame))
     assert host.fbo is screen and host.viewport == (2, 2, 4, 4) and moderngl.get_context() is host
