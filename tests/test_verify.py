@@ -159,11 +159,24 @@ def test_reasons_in_plain_words(targets, poster, caplog):
         tracker.explain(frame, "postre")
 
 
-@pytest.mark.parametrize("stretch", [0.75, 1.5])
-def test_stripes_are_not_found_stretched_about_the_line_where_they_meet(stretch):
+def flag():
     picture, rng = np.full((360, 480), 120, np.uint8), np.random.default_rng(0)
     for panel in picture[40:320, 90:240], picture[40:320, 240:390]:
         panel[:] = np.repeat(rng.integers(0, 256, 28), rng.integers(10, 24, 28))[:280, None]
+    return picture
+
+
+def test_stripes_of_which_only_one_end_shows_are_refused_or_placed_rightly():
+    picture = cv2.cvtColor(flag(), cv2.COLOR_GRAY2BGR)
+    tracker = ar.Tracker(ar.compile_targets({"flag": picture}), CAMERA)
+    for at in POSES:
+        assert corner_error(*tracker.locate(shoot((picture, at), cover=0.3)), picture, at) < 2
+        assert all(corner_error(track, picture, at) < 8 for track in tracker.locate(shoot((picture, at), cover=0.6)))
+
+
+@pytest.mark.parametrize("stretch", [0.6, 0.75, 1.5])
+def test_stripes_are_not_found_stretched_about_the_line_where_they_meet(stretch):
+    picture = flag()
     target, frame = ar.compile_targets({"flag": picture})["flag"], FramePyramid(picture)
     right = registered(Template(target), picture)
     stuck = register(moved(right, np.diag([stretch, 1, 1])), frame)

@@ -19,6 +19,14 @@ def marginal(system: np.ndarray, kept: list[int]) -> np.ndarray:
     return (wanted - wanted.take(others, 1) @ np.linalg.solve(rest.take(others, 1), rest)).take([*kept, -1], 1)
 
 
+def weakest_direction(matrix: np.ndarray, metric: np.ndarray) -> tuple[float, np.ndarray]:
+    """The least generalised eigenvalue, and its vector, whose length under the metric is 1."""
+    scales, axes = np.linalg.eigh(metric)
+    whitening = axes / np.sqrt(np.maximum(scales, 1e-12 * scales[-1] + 1e-30))
+    values, vectors = np.linalg.eigh(whitening.T @ matrix @ whitening)
+    return values[0], whitening @ vectors[:, 0]
+
+
 @helper
 def eigenvalues(xx: float, xy: float, yy: float) -> tuple[float, float]:
     """Of a symmetric 2x2 matrix, the larger first."""

@@ -119,7 +119,10 @@ class Recognizer:
 
     def _judge(self, estimate: Estimate, frame: FramePyramid, camera: Camera, likely: bool) -> Candidate:
         if is_plausible(estimate):
-            estimate = simplest(unstretched(spread(estimate, frame), frame), frame, camera)
+            estimate = spread(estimate, frame)
+            if not (fixed := unstretched(estimate, frame)):
+                return Candidate(estimate, Verdict(Reason.PATTERN))
+            estimate = simplest(fixed, frame, camera)
         candidate = Candidate(estimate, verify(estimate, frame))
         if candidate.verdict.reason in UNRECOGNISED and not (
             likely and estimate.share > POOR_SHARE and estimate.template.repeats

@@ -1,53 +1,63 @@
-"""Keeps a striped target from being found stretched.
+"""Keeps a striped target from being found stretched: the aperture problem.
 
-Stripes agree at any length. If the only corners that match lie on a line across them, a wrong stretch about that line
-fits as exactly as the right one, and what it misses looks like a cover.
+Stripes agree at any length. If little else matches, a wrong stretch along them fits as exactly as the right one, and
+what it misses looks like a cover. The covariance does not show that, since each edge seems to hold a little along its
+own length. So the placement is slid along its least observed motion, to see whether it comes back.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
+from arfeatures.geometry.linalg import weakest_direction
 from arfeatures.register.estimate import Estimate
-from arfeatures.register.evidence import CHANCE_SHARPNESS
 from arfeatures.register.frame import FramePyramid
+from arfeatures.register.patches import TOLERANCE
+from arfeatures.register.projection import project
 from arfeatures.register.schedule import hypothesis, register
 from arfeatures.register.solver import CLEAR_MAJORITY, SAMPLE_SIZE
-from arfeatures.verify.repeats import moved
+from arfeatures.verify.repeats import differences
 
 WHOLE = 0.85  # share of patches agreeing, which leaves no room for doubt
-LINE_WIDTH = 0.4  # of its length, within which most corners lie if they are on a line
-STEP, STEPS = 0.25, (1, -1, 2, -2, 3, -3)  # the relative change from one stretch to the next, and those that are tried
+OBSERVED = 0.25  # of any motion of the patches, squared, that they must see for it to count as held
+SLIDE, SLIDES = 0.15, (1, -1, 2, -2, 3, -3)  # target units by which one moves what is in view, and those that are tried
 MAX_CLIMBS = 3
+RIVAL_EVIDENCE, CLEAR_LEAD = 0.85, 0.08  # of the chosen one's; and in the share of patches that agree
 
 
-def unstretched(estimate: Estimate, frame: FramePyramid) -> Estimate:
-    """The stretch at which most of the picture agrees, if there is one. Under a cover, a better part proves nothing."""
-    if estimate.share >= WHOLE or not estimate.target.is_flat or (stretch := _stretch(estimate)) is None:
+def unstretched(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
+    """The placement at which most of the picture agrees. None if another one fits about as well."""
+    doubtful = estimate.share < WHOLE and estimate.evidence >= SAMPLE_SIZE and estimate.target.is_flat
+    if not (doubtful and weakest_direction(*_normal_matrices(estimate))[0] < OBSERVED):
         return estimate
-    best = estimate
+    best, rivals = estimate, [estimate]
     for _ in range(MAX_CLIMBS):
-        rivals = (register(_stretched(best, stretch, steps), frame) for steps in STEPS)
-        if (found := max([best, *filter(None, rivals)], key=lambda each: each.share)) is best:
+        rivals += filter(None, (register(guess, frame) for guess in _slid(best)))
+        if (found := max(rivals, key=lambda each: each.share)) is best:
             break
         if (best := found).share >= WHOLE:
-            break
-    return best if best.share > CLEAR_MAJORITY else estimate
+            return best
+    if best.share > CLEAR_MAJORITY:
+        rivals = [rival for rival in rivals if rival.share > best.share - CLEAR_LEAD]
+    else:
+        best = estimate  # under a cover, a larger part proves nothing
+    tied = (rival for rival in rivals if rival.evidence > RIVAL_EVIDENCE * best.evidence)
+    return None if any(differences(best, rival).any() for rival in tied) else best
 
 
-def _stretched(estimate: Estimate, stretch: np.ndarray, steps: int) -> Estimate:
-    guess = moved(estimate, np.eye(3) + ((1 + STEP) ** steps - 1) * stretch)
-    doubt = guess.model.step_to(moved(guess, np.eye(3) + STEP / 3 * stretch).model)
-    return hypothesis(guess.template, guess.model, guess.covariance + np.outer(doubt, doubt), guess.blur, guess.belief)
+def _slid(estimate: Estimate) -> Iterator[Estimate]:
+    _, direction = weakest_direction(_normal_matrices(estimate)[0], estimate.seen.metric)
+    step = direction * SLIDE * estimate.seen.scale
+    covariance = estimate.covariance + np.outer(step, step) / 4
+    for slides in SLIDES:
+        yield hypothesis(estimate.template, estimate.model.stepped(slides * step), covariance, estimate.blur)
 
 
-def _stretch(estimate: Estimate) -> np.ndarray | None:
-    """What a homography gains by doubling all distances from the corners' line. None if they lie on no line."""
+def _normal_matrices(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
+    """For the agreeing patches: of the movement that they can see, and of all their movement."""
     assert estimate.patches
-    points, observations, matches = estimate.patches
-    corners = (observations["support"] > 0) & (matches["sharpness"] > CHANCE_SHARPNESS)
-    if np.count_nonzero(corners) < SAMPLE_SIZE:
-        return None
-    places = np.column_stack([points["u"][corners], points["v"][corners]])
-    places -= (middle := np.median(places, axis=0))
-    directions = np.linalg.eigh(places.T @ places)[1]
-    (width, length), normal = np.median(np.abs(places @ directions), axis=0), directions[:, 0]
-    return np.outer((*normal, 0), (*normal, -normal @ middle)) if width < LINE_WIDTH * length else None
+    points, observations, _ = estimate.patches
+    jacobians = project(estimate.model, points.copy()) * np.sqrt(observations["support"])[:, None, None]
+    apertures = np.column_stack([observations[name] for name in ("xx", "xy", "xy", "yy")]).reshape(-1, 2, 2)
+    seen, rows = apertures * (TOLERANCE * 2**estimate.level) ** 2 @ jacobians, jacobians.reshape(-1, estimate.model.dof)
+    return rows.T @ seen.reshape(rows.shape), rows.T @ rows

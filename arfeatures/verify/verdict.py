@@ -39,7 +39,7 @@ class Reason(enum.Enum):
     MIRRORED = "it is mirrored; for a front camera, pass mirrored=True or --mirrored"
     UNMIRRORED = "it is not mirrored, though the tracker was told so"
     LOOKALIKE = "what tells it from a look-alike is hidden, too small, or a colour that the frame lacks"
-    PATTERN = "it is a pattern, and another repeat fits as well"
+    PATTERN = "it is a pattern, and another repeat or stretch fits as well"
     EXPLAINED = "another target explains that place better"
 
 
