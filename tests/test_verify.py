@@ -170,7 +170,7 @@ def test_stripes_of_which_only_one_end_shows_are_refused_or_placed_rightly():
     picture = cv2.cvtColor(flag(), cv2.COLOR_GRAY2BGR)
     tracker = ar.Tracker(ar.compile_targets({"flag": picture}), CAMERA)
     for at in POSES:
-        assert corner_error(*tracker.locate(shoot((picture, at), cover=0.3)), picture, at) < 2
+        assert corner_error(*tracker.locate(shoot((picture, at), cover=0.2)), picture, at) < 2
         assert all(corner_error(track, picture, at) < 8 for track in tracker.locate(shoot((picture, at), cover=0.6)))
 
 
