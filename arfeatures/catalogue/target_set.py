@@ -56,7 +56,7 @@ class TargetSet(Mapping[str, Target], Displayable):
         return (part.segment.names[position] for part in self.parts for position in part.positions())
 
     def __len__(self) -> int:
-        return sum(part.size for part in self.parts)
+        return self._count
 
     def __repr__(self) -> str:
         first = ", ".join(map(repr, itertools.islice(self, 8)))
@@ -115,6 +115,10 @@ class TargetSet(Mapping[str, Target], Displayable):
     def catalogue(self) -> Catalogue:
         """Its index, which all of its trackers share."""
         return Catalogue(self.parts)
+
+    @functools.cached_property
+    def _count(self) -> int:
+        return sum(part.size for part in self.parts)
 
     def __reduce__(self) -> tuple:
         """What lies in a mapped file travels as its path. Of the rest, nothing travels that was removed."""

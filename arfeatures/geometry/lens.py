@@ -40,7 +40,7 @@ def make_lens(
 def matrix_of(lens: Lens, offset: float = 0.0) -> np.ndarray:
     """From rays to pixels plus an offset, were there no distortion."""
     fx, fy, cx, cy, *_, handedness, _, _ = lens.item()
-    return np.array([[fx * handedness, 0, cx + offset], [0, fy, cy + offset], [0, 0, 1]])
+    return np.array((fx * handedness, 0.0, cx + offset, 0.0, fy, cy + offset, 0.0, 0.0, 1.0)).reshape(3, 3)
 
 
 def optics_of(lens: Lens) -> np.ndarray:

@@ -43,6 +43,7 @@ class Session:
     def __init__(self, search: Search, identities: Iterator[int]) -> None:
         self._search, self._identities = search, identities
         self._shutter = Shutter()
+        self._recognizer: Recognizer | None = None  # of the last frame
         self.followed: list[Follower] = []
         self._lost: list[Follower] = []
         self._searched_at, self._lookout = -math.inf, Lookout()
@@ -51,8 +52,10 @@ class Session:
 
     def step(self, recognizer: Recognizer, frame: FramePyramid, camera: Camera, time: float) -> list[Follower]:
         """Move on to a frame, and give the followers that hold a target in it, best first."""
-        before = _still_wanted(self.followed, recognizer)
-        self._lost = [each for each in _still_wanted(self._lost, recognizer) if time - each.time < LOST_MEMORY]
+        if recognizer is not self._recognizer:
+            self.followed, self._lost = _still_wanted(self.followed, recognizer), _still_wanted(self._lost, recognizer)
+            self._recognizer = recognizer
+        before, self._lost = self.followed, [each for each in self._lost if time - each.time < LOST_MEMORY]
         held = self._follow(before, recognizer, frame, camera, time)
         # One that suddenly agrees much less may have slipped, or been swapped.
         known = [
@@ -66,15 +69,7 @@ class Session:
                 self._searched_at = time
         elif self._pending is None:
             urgent = len(known) < max(len(held), len(before)) or self._searched_at == -math.inf
-            all_followed = len({candidate.estimate.target for candidate in known}) == len(recognizer.targets)
-            pace = FOR_COPIES if all_followed else USUAL
-            if urgent or time - self._searched_at >= pace.period:
-                frames = min(
-                    max(math.prod(frame.size) // pace.pixels // len(known), MIN_SEARCH_FRAMES), pace.most_frames
-                )
-                result = self._search.in_background(recognizer, frame, camera, known, urgent)
-                self._pending = BackgroundSearch(result, URGENT_FRAMES if urgent else frames, self._search_seconds)
-                self._searched_at = self._pending_time = time
+            self._search_if_due(recognizer, frame, camera, time, known, urgent)
 
         self.followed = self._assign(_winners(held, frame), before, time)
         if self.followed:
@@ -127,6 +122,23 @@ class Session:
             for owner, found in named
             if found.verdict.found
         ]
+
+    def _search_if_due(
+        self,
+        recognizer: Recognizer,
+        frame: FramePyramid,
+        camera: Camera,
+        time: float,
+        known: list[Candidate],
+        urgent: bool,
+    ) -> None:
+        all_followed = len({candidate.estimate.target for candidate in known}) == len(recognizer.targets)
+        pace = FOR_COPIES if all_followed else USUAL
+        if urgent or time - self._searched_at >= pace.period:
+            frames = min(max(math.prod(frame.size) // pace.pixels // len(known), MIN_SEARCH_FRAMES), pace.most_frames)
+            result = self._search.in_background(recognizer, frame, camera, known, urgent)
+            self._pending = BackgroundSearch(result, URGENT_FRAMES if urgent else frames, self._search_seconds)
+            self._searched_at = self._pending_time = time
 
     def _collect(self, recognizer: Recognizer) -> Iterator[Follower]:
         """Lazy, so that the search runs on while the others are followed."""

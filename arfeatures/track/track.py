@@ -24,6 +24,7 @@ from arfeatures.track.filter import Steady
 from arfeatures.verify.verdict import Candidate
 
 FIT_GRID = 12  # points a side, to which the homography of what is not flat is fitted
+_TO_ROTATION = np.eye(4, 3) * FLIP  # from a placement; a product is quicker than a broadcast
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,7 @@ def events(before: Sequence[Track], now: Sequence[Track]) -> list[tuple[str, Tra
 def make_track(identity: int, candidate: Candidate, camera: Camera, steady: Steady) -> Track:
     target, rigid = candidate.estimate.target, steady.pose
     covariance = functools.partial(_covariance, steady, target.unit, camera.focal_error)
-    pose = Pose(rigid[:, :3] * FLIP, rigid[:, 3] * target.unit, covariance)
+    pose = Pose(rigid.dot(_TO_ROTATION), rigid[:, 3] * target.unit, covariance)
     seen = steady.model, candidate.estimate.seen.windows, candidate.estimate.blur
     return Track(target.name, identity, pose, candidate.confidence, target, camera, *seen)
 
