@@ -36,7 +36,7 @@ GROWING_LEVEL, MAX_GROWTH = 1, 6  # for `grow`, and its rounds
 SETTLED = 0.3  # tolerances: on the finest level, a smaller correction needs no second look
 SETTLED_BLUR = 0.7  # squared pixels of blur newly seen, likewise
 MIN_BAND = 2  # rounds; a single one is not worth a thread
-SAME_VIEW = 0.5  # pixels; a shorter step leaves the same part in view
+SAME_VIEW = 2.0  # pixels; a shorter step leaves the same part in view
 PROMISING_EVIDENCE = 1.0  # that a doubtful hypothesis must show after its first rounds
 FINER_SHARE = 0.5  # of the coarser level's agreement, or else of its evidence, that a finer one must keep
 
