@@ -1,9 +1,12 @@
 """The vectorised loops against plain NumPy and OpenCV."""
 
+import itertools
+
 import cv2
 import numba
 import numpy as np
 import pytest
+import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,10 +15,12 @@ from arfeatures import images, native
 from arfeatures.bilinear import interpolated, split
 from arfeatures.detect import layout
 from arfeatures.detect.describe import describe, networks
+from arfeatures.geometry.linalg import weakest_direction
 from arfeatures.register import window, zncc
 from arfeatures.register.drawing import DRAWN, DRAWN_SIZE, SIDE
 from arfeatures.register.frame import Level
 from arfeatures.simd import LANES, load, store
+from benchmarks import scenes, speed
 from tests.scenes import CAMERA, pose, shoot
 
 SEEDS = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -64,6 +69,13 @@ def test_the_search_finds_a_patch_at_any_offset_and_in_any_light(rng):
     assert searched(values.ravel(), np.append(patch, np.zeros(DRAWN_SIZE - DRAWN**2)).astype("f4")) == (left, top)
 
 
+@pytest.mark.parametrize("level", [0, 1, 128, 255])
+def test_a_blank_frame_stays_blank_in_every_octave(level):
+    found = ar.Detector("cpu").inspect(np.full((700, 700), level, np.uint8))
+    assert len(found.gaussians) == layout.MAX_OCTAVES and not len(found.features)
+    assert all(np.abs(levels - level).max() < layout.MIN_RESPONSE for levels in found.gaussians)
+
+
 @pytest.mark.parametrize("size", [(1, 1), (7, 400), (62, 193), (63, 30), (125, 385), (187, 2)])
 def test_tiles_join_into_one_blurred_frame(size):
     grey = np.random.default_rng(0).integers(0, 256, size[::-1], np.uint8)
@@ -82,6 +94,27 @@ def test_features_do_not_depend_on_the_number_of_cores(poster, monkeypatch, ties
 
     frame = np.tile(np.pad(np.full((3, 3), 255, np.uint8), 3), (70, 70)) if ties else shoot((poster, pose()))
     np.testing.assert_array_equal(detected(1), detected(5))
+
+
+def test_several_targets_are_followed_alike_on_any_number_of_cores(monkeypatch):
+    def followed(cores):
+        monkeypatch.setattr(native, "CORES", cores)
+        with ar.Tracker(targets, ar.Camera.from_fov(45, (640, 480)), "cpu") as tracker:
+            return [[track.corners for track in tracker.process(frame)] for frame in frames]
+
+    frames = list(itertools.islice(speed.moving(5, (640, 480)), 12))
+    targets = ar.compile_targets({str(n): scenes.artwork(n) for n in range(5)})
+    alone = followed(1)
+    assert np.shape(alone) == (12, 5, 4, 2)
+    np.testing.assert_array_equal(followed(4), alone)
+
+
+@given(rng=SEEDS)
+def test_the_weakest_direction_is_scipys_least_generalised_eigenvector(rng):
+    matrix, metric = (rows.T @ rows for rows in rng.normal(size=(2, 20, 8)))
+    value, direction = weakest_direction(matrix, metric)
+    values, directions = scipy.linalg.eigh(matrix, metric)
+    assert value == pytest.approx(values[0]) and abs(direction @ metric @ directions[:, 0]) == pytest.approx(1)
 
 
 def test_the_networks_give_in_integers_what_they_give_in_floats(poster):

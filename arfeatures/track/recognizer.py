@@ -120,16 +120,16 @@ class Recognizer:
     def _judge(self, estimate: Estimate, frame: FramePyramid, camera: Camera, likely: bool) -> Candidate:
         if is_plausible(estimate):
             estimate = spread(estimate, frame)
-            if not (fixed := unstretched(estimate, frame)):
-                return Candidate(estimate, Verdict(Reason.PATTERN))
-            estimate = simplest(fixed, frame, camera)
+            if not (placed := unstretched(estimate, frame)):
+                return _ambiguous(Candidate(estimate, verify(estimate, frame)))
+            estimate = simplest(placed, frame, camera)
         candidate = Candidate(estimate, verify(estimate, frame))
         if candidate.verdict.reason in UNRECOGNISED and not (
             likely and estimate.share > POOR_SHARE and estimate.template.repeats
         ):
             return candidate
         if not (placed := best_repeat(estimate, frame)):
-            return candidate.refused(Reason.PATTERN) if candidate.verdict.found else candidate
+            return _ambiguous(candidate)
         return self.lookalikes.identify(
             candidate if placed is estimate else Candidate(placed, verify(placed, frame)), frame
         )
@@ -150,3 +150,7 @@ class Recognizer:
             ballot.votes[(inside | own) & (ballot.votes < COPY_VOTES)] = 0
         else:
             ballot.withdraw(own & inside)
+
+
+def _ambiguous(candidate: Candidate) -> Candidate:
+    return candidate.refused(Reason.PATTERN) if candidate.verdict.found else candidate

@@ -19,10 +19,11 @@ from arfeatures.register.solver import CLEAR_MAJORITY, SAMPLE_SIZE
 from arfeatures.verify.repeats import differences
 
 WHOLE = 0.85  # share of patches agreeing, which leaves no room for doubt
-OBSERVED = 0.25  # of any motion of the patches, squared, that they must see for it to count as held
+OBSERVED = 0.25  # share of a motion, squared, that the patches must see; a straight edge sees none along it
 SLIDE, SLIDES = 0.15, (1, -1, 2, -2, 3, -3)  # target units by which one moves what is in view, and those that are tried
 MAX_CLIMBS = 3
-RIVAL_EVIDENCE, CLEAR_LEAD = 0.85, 0.08  # of the chosen one's; and in the share of patches that agree
+RIVAL_EVIDENCE = 0.85  # of the chosen placement's, from which another fits about as well
+CLEAR_LEAD = 0.08  # in the share of patches that agree
 
 
 def unstretched(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
@@ -59,5 +60,6 @@ def _normal_matrices(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
     points, observations, _ = estimate.patches
     jacobians = project(estimate.model, points.copy()) * np.sqrt(observations["support"])[:, None, None]
     apertures = np.column_stack([observations[name] for name in ("xx", "xy", "xy", "yy")]).reshape(-1, 2, 2)
-    seen, rows = apertures * (TOLERANCE * 2**estimate.level) ** 2 @ jacobians, jacobians.reshape(-1, estimate.model.dof)
+    seen = (TOLERANCE * 2**estimate.level) ** 2 * apertures @ jacobians  # all of a movement across an edge
+    rows = jacobians.reshape(-1, estimate.model.dof)
     return rows.T @ seen.reshape(rows.shape), rows.T @ rows
