@@ -12,7 +12,13 @@ from hypothesis import strategies as st
 
 import arfeatures as ar
 from arfeatures.catalogue import manifest
+from arfeatures.register.frame import FramePyramid
+from arfeatures.register.planar import reflected
+from arfeatures.register.priors import SOLID_STRAIN, believe, looseness
+from arfeatures.register.schedule import hypothesis, register
+from arfeatures.register.template import Template
 from arfeatures.render.synthetic import SHARES
+from arfeatures.verify.reversal import unreversed
 from benchmarks import things
 from benchmarks.field import FRAMES, film_of
 from benchmarks.things import Film
@@ -69,6 +75,19 @@ def test_a_solid_is_followed_all_the_way_round_and_found_from_any_side(kind):
         if n % 7 == 0:
             (still,) = tracker.locate(frame)
             assert film.error(still, n) < 0.6
+
+
+@pytest.mark.parametrize("degrees", [50, 130, 230])
+def test_a_box_that_matches_on_one_side_with_its_depth_reversed_is_turned_back(degrees):
+    film = turning(things.box_of(SIZE, art_from(0)), at=pose(0.9, tilt=20, axis=0), start=degrees)
+    (track,) = ar.Tracker(film.thing.compiled(), CAMERA).locate(pixels := film.frame(0))
+    narrow = 2 + track.windows["pixels"][2:4].argmax()
+    _, _, normal, middle = track.target.surfaces["frame"][narrow].T
+    model, frame = reflected(track.model, middle, normal), FramePyramid(pixels)
+    guess = hypothesis(Template(track.target), model, looseness(model) * 0.02**2, belief=believe(model, SOLID_STRAIN))
+    wrong = register(guess, frame)
+    assert np.abs(track.model.step_to(wrong.model)).max() > 0.5
+    assert np.abs(track.model.step_to(unreversed(wrong, frame).model)).max() < 0.02
 
 
 def test_the_homography_is_of_the_face_most_in_view():

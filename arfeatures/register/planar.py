@@ -7,6 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arfeatures.geometry.linalg import gauss_jordan
 from arfeatures.native import helper, jit
@@ -48,11 +49,15 @@ def facing_pose(model: Model) -> Model:
     return model._replace(placement=fit_pose(homography, affine, homography, 0.0, 1.0).placement, spatial=True)
 
 
-def reflected(model: Model, pivot: np.ndarray | tuple[float, ...] = (0, 0, 0)) -> Model:
-    """The other pose that looks the same from afar: depth is reversed about a point of the plane z = 0."""
-    seen = model.placement @ (*pivot, 1)
-    axes = model.placement[:, :2] - 2 * np.outer(seen, seen @ model.placement[:, :2]) / (seen @ seen)
-    return model._replace(bend=-model.bend).placed(np.column_stack([axes, seen - axes @ pivot[:2]]), spatial=True)
+def reflected(model: Model, pivot: ArrayLike = (0, 0, 0), normal: ArrayLike = (0, 0, 1)) -> Model:
+    """The other pose in which a plane looks the same from afar: depth is reversed about a point of it."""
+    seen = model.placement @ np.append(pivot, 1)
+    axes = _mirror(seen) @ model.placement[:, :3] @ _mirror(np.asarray(normal))
+    return model._replace(bend=-model.bend).placed(np.column_stack([axes[:, :2], seen - axes @ pivot]), spatial=True)
+
+
+def _mirror(normal: np.ndarray) -> np.ndarray:
+    return np.eye(3) - 2 * np.outer(normal, normal) / (normal @ normal)
 
 
 @helper

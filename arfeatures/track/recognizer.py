@@ -20,6 +20,7 @@ from arfeatures.register.voting import Ballot
 from arfeatures.verify.lookalikes import Lookalikes
 from arfeatures.verify.repeats import best_repeat
 from arfeatures.verify.residuals import grid
+from arfeatures.verify.reversal import unreversed
 from arfeatures.verify.rivalry import cells_at
 from arfeatures.verify.stripes import unstretched
 from arfeatures.verify.verdict import UNRECOGNISED, Candidate, Reason, Verdict, is_plausible, verify
@@ -119,7 +120,7 @@ class Recognizer:
 
     def _judge(self, estimate: Estimate, frame: FramePyramid, camera: Camera, likely: bool) -> Candidate:
         if is_plausible(estimate):
-            estimate = spread(estimate, frame)
+            estimate = unreversed(spread(estimate, frame), frame)
             if not (placed := unstretched(estimate, frame)):
                 return _ambiguous(Candidate(estimate, verify(estimate, frame)))
             estimate = simplest(placed, frame, camera)
