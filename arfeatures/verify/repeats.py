@@ -25,7 +25,8 @@ def best_repeat(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
         for move in estimate.template.repeats:
             rival = register(moved(estimate, move), frame)
             if rival and is_plausible(rival) and rival.evidence > MIN_EVIDENCE * estimate.evidence:
-                elsewhere = differences(estimate, rival)
+                apart = np.linalg.solve(estimate.model.axes, rival.model.axes)
+                elsewhere = np.abs(apart / apart[2, 2] - np.eye(3)) > 2.5 * MOVE_ERROR
                 if elsewhere.any():  # after a short move, such as by a line of text, it often slides back
                     rivals.append((_extent(rival) - _extent(estimate), elsewhere[:2, 2].any(), rival))
         if not any(lead > CLEAR_LEAD for lead, _, _ in rivals):
@@ -41,12 +42,6 @@ def moved(estimate: Estimate, move: np.ndarray) -> Estimate:
     model = model.placed(model.axes @ move if len(move) == 3 else (model.placement @ move)[:, [0, 1, 3]], model.spatial)
     covariance = estimate.covariance + looseness(model) * MOVE_ERROR**2
     return hypothesis(estimate.template, model, covariance, estimate.blur, estimate.belief)
-
-
-def differences(estimate: Estimate, rival: Estimate) -> np.ndarray:
-    """For each entry of the homography from one placement to the other: whether it is more than an error."""
-    apart = np.linalg.solve(estimate.model.axes, rival.model.axes)
-    return np.abs(apart / apart[2, 2] - np.eye(3)) > 2.5 * MOVE_ERROR
 
 
 def _extent(estimate: Estimate) -> float:

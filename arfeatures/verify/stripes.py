@@ -16,13 +16,13 @@ from arfeatures.register.patches import TOLERANCE
 from arfeatures.register.projection import project
 from arfeatures.register.schedule import hypothesis, register
 from arfeatures.register.solver import CLEAR_MAJORITY, SAMPLE_SIZE
-from arfeatures.verify.repeats import differences
 
 WHOLE = 0.85  # share of patches agreeing, which leaves no room for doubt
 OBSERVED = 0.25  # share of a motion, squared, that the patches must see; a straight edge sees none along it
 SLIDE, SLIDES = 0.15, (1, -1, 2, -2, 3, -3)  # target units by which one moves what is in view, and those that are tried
 MAX_CLIMBS = 3
-RIVAL_EVIDENCE = 0.85  # of the chosen placement's, from which another fits about as well
+APART = 10.0  # standard errors between two placements, beyond which the one has not come back to the other
+RIVAL_EVIDENCE = 0.6  # of the chosen placement's, from which another fits about as well
 CLEAR_LEAD = 0.08  # in the share of patches that agree
 
 
@@ -43,7 +43,12 @@ def unstretched(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
     else:
         best = estimate  # under a cover, a larger part proves nothing
     tied = (rival for rival in rivals if rival.evidence > RIVAL_EVIDENCE * best.evidence)
-    return None if any(differences(best, rival).any() for rival in tied) else best
+    return None if any(_apart(best, rival) for rival in tied) else best
+
+
+def _apart(estimate: Estimate, rival: Estimate) -> bool:
+    step = estimate.model.step_to(rival.model)
+    return bool(step @ estimate.seen.metric @ step > APART**2 * (estimate.seen.error**2 + rival.seen.error**2))
 
 
 def _slid(estimate: Estimate) -> Iterator[Estimate]:
