@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 import arfeatures as ar
 from benchmarks import things
 from benchmarks.field import BARREL, calibration_poses, film_of, ray_error, swaying
+from benchmarks.scenes import dealer
 from benchmarks.things import Film
 from tests.scenes import CAMERA, artwork, corner_error, degrees_between, pose, shoot
 from tests.test_cli import run
@@ -54,6 +55,13 @@ def test_a_page_that_bends_and_flattens_is_followed(poster):
         (track,) = tracker.process(film.frame(n))
         assert track.id == 1 and film.error(track, n) < 1.5
     assert film.error(track, n) < 0.1 and not len(track.model.bend)
+
+
+@pytest.mark.parametrize("number", range(4))
+def test_a_bent_photograph_is_not_taken_for_stripes_that_slide(data, number):
+    art = dealer(rng := np.random.default_rng([1, number, *b"bent"]))
+    film = film_of("bent", art, CAMERA, rng.random())
+    assert film.error(*ar.Tracker(film.thing.compiled(), CAMERA).locate(film.frame(12)), 12) < 2
 
 
 def test_the_compositor_follows_a_bend_and_a_lens(poster):

@@ -120,10 +120,10 @@ class Recognizer:
 
     def _judge(self, estimate: Estimate, frame: FramePyramid, camera: Camera, likely: bool) -> Candidate:
         if is_plausible(estimate):
-            estimate = unreversed(spread(estimate, frame), frame)
+            estimate = simplest(unreversed(spread(estimate, frame), frame), frame, camera)
             if not (placed := unstretched(estimate, frame)):
                 return _ambiguous(Candidate(estimate, verify(estimate, frame)))
-            estimate = simplest(placed, frame, camera)
+            estimate = estimate if placed is estimate else simplest(placed, frame, camera)
         candidate = Candidate(estimate, verify(estimate, frame))
         if candidate.verdict.reason in UNRECOGNISED and not (
             likely and estimate.share > POOR_SHARE and estimate.template.repeats

@@ -12,6 +12,7 @@ import numpy as np
 from arfeatures.geometry.linalg import weakest_direction
 from arfeatures.register.estimate import Estimate
 from arfeatures.register.frame import FramePyramid
+from arfeatures.register.model import MOTIONS
 from arfeatures.register.patches import TOLERANCE
 from arfeatures.register.projection import project
 from arfeatures.register.schedule import hypothesis, register
@@ -27,8 +28,12 @@ CLEAR_LEAD = 0.08  # in the share of patches that agree
 
 
 def unstretched(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
-    """The placement at which most of the picture agrees. None if another one fits about as well."""
-    doubtful = estimate.share < WHOLE and estimate.evidence >= SAMPLE_SIZE and estimate.target.is_flat
+    """The homography under which most of the picture agrees. None if another one fits about as well.
+
+    Call it once the model is chosen: a homography fits several parts of a bent sheet equally well.
+    """
+    plain = estimate.target.is_flat and estimate.model.dof == MOTIONS
+    doubtful = plain and estimate.share < WHOLE and estimate.evidence >= SAMPLE_SIZE
     if not (doubtful and weakest_direction(*_normal_matrices(estimate))[0] < OBSERVED):
         return estimate
     best, rivals = estimate, [estimate]
