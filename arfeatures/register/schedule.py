@@ -23,7 +23,7 @@ from arfeatures.register.round import Round, prepare_round
 from arfeatures.register.selection import EVERYWHERE, Box
 from arfeatures.register.solver import CLEAR_MAJORITY, SAMPLE_SIZE
 from arfeatures.register.template import Template
-from arfeatures.register.visibility import Visibility, visibility
+from arfeatures.register.visibility import visibility
 from arfeatures.register.zncc import REACH
 
 COARSE_PATCHES = 32
@@ -68,8 +68,7 @@ class Registration:
         if _large_enough(guess):
             level = starting_level(guess)
             self._frame = frame.around(guess.seen, REACH * 2 ** (level + 1))
-            count = _patch_count(guess, level <= finest_level(guess), effort)
-            self._prepared = prepare_round(guess, self._frame, level, count, effort.focus)
+            self._prepared = _prepare(guess, self._frame, level, level <= finest_level(guess), effort)
 
     def start(self) -> None:
         if self._prepared:
@@ -170,7 +169,11 @@ def _descend(estimate: Estimate, result: Round, frame: FramePyramid, effort: Eff
 
 
 def _round(estimate: Estimate, frame: FramePyramid, index: int, finest: bool, effort: Effort) -> Round:
-    return prepare_round(estimate, frame, index, _patch_count(estimate, finest, effort), effort.focus)()
+    return _prepare(estimate, frame, index, finest, effort)()
+
+
+def _prepare(estimate: Estimate, frame: FramePyramid, index: int, finest: bool, effort: Effort) -> Callable[[], Round]:
+    return prepare_round(estimate, frame, index, _patch_count(estimate, finest, effort), effort.focus)
 
 
 def _patch_count(estimate: Estimate, finest: bool, effort: Effort) -> int:
@@ -183,7 +186,7 @@ def _patch_count(estimate: Estimate, finest: bool, effort: Effort) -> int:
 def _adopt(estimate: Estimate, result: Round) -> Estimate:
     step, information, covariance = result.solution
     model, evidence = estimate.model.stepped(step), max(result.evidence, estimate.evidence)
-    seen = Visibility(result.error, *estimate.seen[1:]) if result.travel < SAME_VIEW else visibility(model, covariance)
+    seen = estimate.seen._replace(error=result.error) if result.travel < SAME_VIEW else visibility(model, covariance)
     misfit = result.misfit * TOLERANCE * 2**result.level
     known = estimate.template, model, covariance, result.blur, seen, estimate.belief, result.patches, information
     return Estimate(*known, result.level, evidence, result.share, misfit, estimate.smear, estimate.floor)
