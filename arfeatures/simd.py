@@ -162,12 +162,21 @@ def load_rows(builder: Any, array: Any, start: Any, stride: Any) -> Any:
     return _pick(builder, range(LANES), *rows)
 
 
-@_operation(types.UniTuple(_VECTOR, 3))
-def load_channels(builder: Any, array: Any, start: Any) -> Any:
-    """Of pixels that have three bytes each."""
-    pixels = builder.load(_at(builder, array, start, ir.VectorType(_BYTE, 3 * LANES)), align=1)
-    channels = [_pick(builder, range(first, 3 * LANES, 3), pixels) for first in range(3)]
-    return cgutils.pack_array(builder, [_converted(builder, each) for each in channels])
+@_operation(_VECTOR)
+def load_mixed(builder: Any, array: Any, start: Any, first: Any, second: Any, third: Any) -> Any:
+    """Of pixels that have three bytes each: their rounded sums under these weights, which are in 32768ths."""
+    # Each quarter of the pixels has 16 bytes of its own, since x86 shuffles no further than that at once.
+    starts, sixteen = (0, 12, 24, 32), ir.VectorType(_BYTE, 16)
+    parts = [builder.load(_at(builder, array, builder.add(start, start.type(at)), sixteen), align=1) for at in starts]
+    places = [16 * (n // 4) - starts[n // 4] + 3 * n + channel for n in range(LANES) for channel in (0, 1, 2, 2)]
+    pixels = _pick(builder, places, _pick(builder, range(32), *parts[:2]), _pick(builder, range(32), *parts[2:]))
+    words, sums = builder.bitcast(pixels, _SHORTS), _INTS([2**14] * LANES)
+    low, high = builder.and_(words, _SHORTS([255] * WORDS)), builder.lshr(words, _SHORTS([8] * WORDS))
+    for channels, weights in (low, builder.or_(first, builder.shl(third, third.type(16)))), (high, second):
+        # If LLVM could see the weights, it would multiply by each of them apart.
+        hidden = builder.asm(ir.FunctionType(_INT, [_INT]), "", "=r,0", [builder.trunc(weights, _INT)], False)
+        sums = add_pairs(builder, sums, channels, builder.bitcast(_repeated(builder, hidden), _SHORTS))
+    return builder.sitofp(builder.lshr(sums, _INTS([15] * LANES)), _FLOATS)
 
 
 @_operation(types.UniTuple(_VECTOR, 4))

@@ -3,8 +3,8 @@
 import contextlib
 import cProfile
 import functools
+import itertools
 import pstats
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,10 +19,10 @@ import arfeatures as ar
 from arfeatures import demo, images
 from arfeatures.gl.context import best_driver
 from arfeatures.gl.programs import Draw
-from arfeatures.gl.surface import Surface
+from arfeatures.gl.surface import Surface, Uploader
 from arfeatures.io.pictures import load
 from benchmarks import scenes
-from benchmarks.report import milliseconds, table, typical
+from benchmarks.report import table, typical
 from benchmarks.speed import SIZES
 
 RUNS = 9
@@ -35,16 +35,6 @@ def _around(owner: object, name: str, wrap: Callable[..., Any]) -> Iterator[None
     original = getattr(owner, name)
     with mock.patch.object(owner, name, lambda *arguments, **named: wrap(original, *arguments, **named)):
         yield
-
-
-def _timing(times: Counter, name: str) -> Callable[..., Any]:
-    def timed(original: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
-        start = time.perf_counter()
-        result = original(*arguments, **named)
-        times[name] += 1e3 * (time.perf_counter() - start)
-        return result
-
-    return timed
 
 
 def _ratios(frames: list[np.ndarray], forms: list[str]) -> Iterator[dict[str, object]]:
@@ -87,21 +77,30 @@ def _gpu_work(ctx: moderngl.Context, form: str, frame: np.ndarray) -> tuple[dict
                 runs.append(Counter())
                 for name, query in zip(pending, queries, strict=True):
                     runs[-1][name] += query.elapsed / 1e6
-        outside = [_outside_gl(detector, frame) for _ in range(RUNS)]
+        outside = _outside_gl(detector, frame)
     passes = {name: float(np.median([run[name] for run in runs])) for name in runs[0]}
     counts = {"draws": len(pending), "Python calls": pstats.Stats(profile).total_calls, "readbacks": len(sizes)}
-    return passes | {"all": sum(passes.values())}, counts | {
-        "KB read": sum(sizes) / 1e3,
-        "ms outside GL": np.median(outside),
-    }
+    return passes | {"all": sum(passes.values())}, counts | {"KB read": sum(sizes) / 1e3} | outside
 
 
-def _outside_gl(detector: ar.Detector, frame: np.ndarray) -> float:
-    timed = _timing(inside := Counter(), "gl")
+def _outside_gl(detector: ar.Detector, frame: np.ndarray) -> dict[str, float]:
+    """OpenGL does nothing, and readbacks are replayed: a software renderer would flush the CPU's caches."""
+
+    def recorded(original: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
+        reads.append(original(*arguments))
+        return reads[-1]
+
+    reads, orb = [], cv2.ORB_create(1000)
+    with _around(Surface, "read", recorded):
+        detector.detect(frame)
+    replay = itertools.cycle(reads)
     with contextlib.ExitStack() as stack:
-        for owner, name in (Draw, "run"), (Surface, "read"), (moderngl.Texture, "write"), (moderngl.Buffer, "write"):
-            stack.enter_context(_around(owner, name, timed))
-        return milliseconds(lambda: detector.detect(frame)) - inside["gl"]
+        stack.enter_context(mock.patch.object(Surface, "read", lambda *_: next(replay)))
+        for owner, name in (Draw, "run"), (Uploader, "write"), (moderngl.Texture, "write"):
+            stack.enter_context(mock.patch.object(owner, name, lambda *_: None))
+        works = functools.partial(detector.detect, frame), functools.partial(orb.detectAndCompute, frame, None)
+        own, peer = np.median([[typical(work, 0.1) for work in works] for _ in range(RUNS)], axis=0)
+    return {"ms outside GL": own, "share of ORB's time": own / peer}
 
 
 @click.command()

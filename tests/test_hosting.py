@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import arfeatures as ar
+from arfeatures.gl.direct import read_pixels
 from arfeatures.gl.surface import Surface
 from tests import scenes
 from tests.scenes import CAMERA, corner_error, names, pose, shoot, texture_of
@@ -201,3 +202,21 @@ def test_a_texture_is_followed_by_reading_back_a_box(host, targets, poster, monk
             (track,), (expected,) = tracker.process(texture), plain.process(frame)
             np.testing.assert_allclose(track.corners, expected.corners, atol=0.3)
         assert 0 < sum(sizes) < frame[..., 0].size / 3
+
+
+def test_other_threads_run_during_a_readback(host):
+    with host:
+        surface, interval, gate, ran = Surface(host, (2048, 2048)), sys.getswitchinterval(), threading.Lock(), []
+        gate.acquire()
+        other = threading.Thread(target=lambda: ran.append(gate.acquire()))
+        other.start()
+        values = np.empty((2048, 2048, 4), np.float32)
+        read_pixels(surface.framebuffer, values)
+        sys.setswitchinterval(100)  # from here on, the other runs only if this thread gives way
+        try:
+            gate.release()
+            assert any(read_pixels(surface.framebuffer, values) or ran for _ in range(100))
+        finally:
+            sys.setswitchinterval(interval)
+            other.join()
+            surface.release()

@@ -16,6 +16,7 @@ from arfeatures.bilinear import interpolated, split
 from arfeatures.detect import layout
 from arfeatures.detect.describe import describe, networks
 from arfeatures.geometry.linalg import weakest_direction
+from arfeatures.luma import grey_of
 from arfeatures.register import window, zncc
 from arfeatures.register.drawing import DRAWN, DRAWN_SIZE, SIDE
 from arfeatures.register.frame import Level
@@ -147,3 +148,17 @@ def test_following_gives_the_same_whatever_the_layout_of_the_frames(poster, targ
     expected = followed(np.copy)
     for convert in (np.asfortranarray, images.to_grey, images.to_bgra):
         np.testing.assert_allclose(followed(convert), expected, atol=1e-3)
+
+
+@given(rng=SEEDS)
+def test_any_box_of_a_frame_gets_opencvs_grey(rng):
+    frame = rng.integers(0, 256, (rng.integers(1, 9), rng.integers(1, 90), 3), np.uint8)
+    top, left = rng.integers(frame.shape[:2]).tolist()
+    bottom, right = (rng.integers(1, 70, 2) + np.array([top, left])).tolist()
+    expected = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)[top:bottom, left:right]
+    np.testing.assert_array_equal(grey_of(frame, (left, top, right, bottom)), expected)
+
+
+def test_every_colour_gets_opencvs_grey():
+    frame = np.arange(2**24, dtype="<u4").view(np.uint8).reshape(4096, 4096, 4)[..., :3].copy()
+    assert np.array_equal(grey_of(frame), cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY))

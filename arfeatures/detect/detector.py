@@ -24,6 +24,7 @@ from arfeatures.gl.programs import Form
 from arfeatures.images import Color, Size
 from arfeatures.io import pictures
 from arfeatures.io.pictures import ImageLike
+from arfeatures.luma import grey_of
 
 MAX_FEATURES = 16_384  # a row each, in one texture
 type FrameLike = ImageLike | moderngl.Texture
@@ -232,7 +233,7 @@ class Detector(Closing):
 
     def _grey_frame(self, image: FrameLike) -> Frame:
         frame = self.read(image)
-        return images.to_grey(frame) if isinstance(frame, np.ndarray) else frame
+        return grey_of(frame) if isinstance(frame, np.ndarray) else frame
 
     def _to_rows(self, frame: Frame) -> np.ndarray:
         return mirroring(size_of(frame), False, self.bottom_up and isinstance(frame, moderngl.Texture))

@@ -17,8 +17,8 @@ from arfeatures.detect.layout import PATCH_SAMPLES, QUAD, Layout
 from arfeatures.detect.region import Sampling
 from arfeatures.errors import ArFeaturesError
 from arfeatures.gl.context import Device
+from arfeatures.gl.direct import is_srgb
 from arfeatures.gl.programs import Draw, Form, Kernels
-from arfeatures.gl.srgb import is_srgb
 from arfeatures.gl.surface import LruCache, Surface, Uploader, check_size
 
 MIN_CAPACITY = 1000  # features; the self-check asks for so many

@@ -18,6 +18,7 @@ import numpy as np
 
 from arfeatures.errors import BackendError
 from arfeatures.gl.context import COMPUTE_VERSION, is_hardware
+from arfeatures.gl.direct import functions_of
 from arfeatures.gl.surface import Releasable, Surface
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ def source(name: str, **constants: Hashable) -> str:
 class Kernel:
     def __init__(self, ctx: moderngl.Context, form: Form, name: str, constants: Mapping[str, Hashable]) -> None:
         self.ctx, self.name = ctx, name
+        # A software renderer would otherwise wait in the next draw, which holds the GIL.
+        self.finish = None if is_hardware(ctx.info["GL_RENDERER"]) else functions_of(ctx).finish
         in_parts = "part_count()" in source(name, **constants)
         self.work_group = WORK_GROUP_IN_PARTS if in_parts else WORK_GROUP
         text = source(f"as_{form}", kernel=name, in_parts=in_parts, work_group=self.work_group, **constants)
@@ -107,6 +110,8 @@ class Draw:
             self._framebuffer.viewport = self._region
             self._framebuffer.use()
             kernel.triangle.render(vertices=3)
+            if self.awaited and kernel.finish:
+                kernel.finish()
 
     def run_rows(self, start: int, stop: int) -> None:
         self._region = 0, start, self._region[2], stop - start

@@ -7,6 +7,7 @@ import moderngl
 import numpy as np
 
 from arfeatures.errors import BackendError
+from arfeatures.gl.direct import read_pixels
 
 _NUMPY_TYPES = {"f1": np.uint8, "f2": np.float16, "f4": np.float32}
 
@@ -28,10 +29,10 @@ class Surface:
         self.framebuffer = ctx.framebuffer([self.texture])
 
     def read(self, rows: int | None = None) -> np.ndarray:
-        """The first `rows` rows, as (rows, width, components). Waits for the GPU."""
+        """The first `rows` rows, as (rows, width, components). Other threads run while it waits."""
         width, height = self.size[0], self.size[1] if rows is None else rows
         values = np.empty((height, width, self.components), _NUMPY_TYPES[self.dtype])
-        self.framebuffer.read_into(values, (0, 0, width, height), self.components, dtype=self.dtype)
+        read_pixels(self.framebuffer, values)
         return values
 
     def release(self) -> None:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from arfeatures import images
+from arfeatures.luma import grey_of
 from arfeatures.register.visibility import Visibility
 
 BOX_STEP = 16  # pixels; a still target's box, and so its pyramid, then stays the same
@@ -53,12 +54,8 @@ class FramePyramid:
 
     def level(self, index: int) -> Level:
         if not self._levels:
-            (left, top, right, bottom), source = self._box, self.source
-            grey = (
-                images.to_grey(source[top:bottom, left:right])
-                if isinstance(source, np.ndarray)
-                else source.grey(*self._box)
-            )
+            (left, top, _, _), source = self._box, self.source
+            grey = grey_of(source, self._box) if isinstance(source, np.ndarray) else source.grey(*self._box)
             self._levels.append(Level(grey[..., None], 1.0 * left, 1.0 * top, 1.0))
         while len(self._levels) <= index:
             finer = self._levels[-1]

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from arfeatures.luma import load_luma
 from arfeatures.native import helper, inlined
 from arfeatures.register.frame import Level
-from arfeatures.simd import LANES, floor, load, load_channels, local, prefetch, store
+from arfeatures.simd import LANES, load, local, prefetch, store
 
 WINDOW = LANES  # pixels a side
 WINDOW_AREA = WINDOW * WINDOW
-_LUMA = tuple(weight / 2**15 for weight in (3735, 19235, 9798))  # OpenCV's, so that grey frames give the same results
 _ROW_BYTES = 3 * WINDOW
 
 
@@ -29,11 +29,7 @@ def read(level: Level, left: int, top: int, first_row: int, end_row: int, window
 
 @inlined
 def _convert(line: np.ndarray, start: int, channels: int, window: np.ndarray, row: int) -> None:
-    if channels == 1:
-        store(window, row * WINDOW, load(line, start))
-    else:
-        bgr = load_channels(line, start)
-        store(window, row * WINDOW, floor(0.5 + _LUMA[0] * bgr[0] + _LUMA[1] * bgr[1] + _LUMA[2] * bgr[2]))
+    store(window, row * WINDOW, load(line, start) if channels == 1 else load_luma(line, start))
 
 
 @helper

@@ -14,8 +14,8 @@ from arfeatures.detect.backend import Frame
 from arfeatures.detect.detector import size_of
 from arfeatures.geometry.lens import LENS
 from arfeatures.gl.context import is_hardware
+from arfeatures.gl.direct import is_srgb
 from arfeatures.gl.programs import source
-from arfeatures.gl.srgb import is_srgb
 from arfeatures.gl.surface import LruCache, Surface, Uploader, check_size
 from arfeatures.images import Size
 from arfeatures.io.meshes import VERTEX, Material, Mesh
