@@ -3,13 +3,14 @@
 import atexit
 import contextlib
 import functools
+import gc
 import hashlib
 import logging
 import multiprocessing
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,10 @@ import numba
 import portalocker
 from numba.core import caching, codegen, compiler, event
 from numba.core.runtime import rtsys
+from numba.core.types.functions import BaseFunction
 
 MAX_WAIT = 60.0  # seconds for another process that is compiling the same loop; it may have been suspended
+UNUSED_PASSES = ("InlineClosureLikes", "NopythonRewrites", "WithLifting")  # no loop has closures or array expressions
 
 
 @functools.cache
@@ -30,7 +33,17 @@ def source_digest() -> bytes:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
 
 
-class _HelperLibrary(codegen.JITCodeLibrary):
+class _Library(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """As Numba does, but without setting up passes for each of the many that are only declared."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+
+class _HelperLibrary(_Library):
     """Numba would optimize a helper and emit its code, and then do both again for each caller. Here only loops do."""
 
     def _optimize_final_module(self) -> None:
@@ -39,10 +52,16 @@ class _HelperLibrary(codegen.JITCodeLibrary):
         _set_linkage(self._final_module, ("external", "linkonce_odr"), "available_externally")
 
 
-class _LoopLibrary(codegen.JITCodeLibrary):
-    """Its helpers are its own, so that LLVM may drop the many arguments that they do not read."""
+class _LoopLibrary(_Library):
+    def add_ir_module(self, module: Any) -> None:
+        """The wrapper that Python calls is long, and spends its time in Python's own code."""
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython"):
+                function.attributes.update(("noinline", "optnone"))
+        super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
+        """Its helpers are its own, so that LLVM may drop the many arguments that they do not read."""
         _set_linkage(self._final_module, ("linkonce_odr",), "internal")
         super()._optimize_final_module()
 
@@ -54,11 +73,40 @@ def _set_linkage(module: Any, old: tuple[str, ...], new: str) -> None:
 
 
 class Compiler(compiler.Compiler):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes[:] = [each for each in pipeline.passes if each[0].__name__ not in UNUSED_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         kind = _HelperLibrary if self.state.flags.no_cpython_wrapper else _LoopLibrary
         self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        with _remembering_types():
+            return super().compile_extra(function)
+
+
+_type_call = BaseFunction.get_call_type
+_typed_calls: dict[tuple[Any, ...], tuple[Any, Any]] = {}
+
+
+@contextlib.contextmanager
+def _remembering_types() -> Iterator[None]:
+    """Numba tries every overload of `+` for each `+`. Its own lock keeps others from compiling meanwhile."""
+
+    def type_call(function: Any, context: Any, kinds: Any, named: Any) -> Any:
+        if (key := (function, *kinds, *dict(named).items())) not in _typed_calls:
+            signature = _type_call(function, context, kinds, named)
+            _typed_calls[key] = signature, function.get_impl_key(signature)
+        signature, function._impl_keys[signature.args] = _typed_calls[key]
+        return signature
+
+    before, BaseFunction.get_call_type = BaseFunction.get_call_type, type_call  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        BaseFunction.get_call_type = before  # type: ignore[method-assign]
 
 
 def for_any_constant(helper: Any) -> Any:
@@ -93,6 +141,9 @@ def keep_on_disk(loop: Any) -> None:
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(OSError, portalocker.LockException):
                 stack.enter_context(portalocker.Lock(path, timeout=MAX_WAIT, check_interval=0.02))
+            if gc.isenabled():  # it would comb through Numba's many live objects again and again
+                stack.callback(gc.enable)
+                gc.disable()
             return compile_anyhow(signature)
 
     with contextlib.suppress(RuntimeError):

@@ -57,6 +57,25 @@ def test_a_hosts_own_numba_functions_compile_beside_ours():
     assert (done.stdout, done.stderr) == ("2\n", "")
 
 
+def test_compiling_leaves_numba_and_the_collector_as_they_were(installed):
+    before = "import gc; from numba.core.types.functions import BaseFunction as F; own = F.get_call_type;"
+    done = run_python(f"{before}{installed[1]}; print(F.get_call_type is own, gc.isenabled())")
+    assert done.stdout == "1 0\nTrue True\n"
+
+
+def test_the_warm_up_compiles_the_forms_that_tracking_calls():
+    done = run_python(f"""
+import runpy; runpy.run_module("arfeatures.warm_up", run_name="__main__")
+from arfeatures.register import planar, refit, round
+from arfeatures.verify import residuals
+loops = planar._fit, refit.normal_equations, round._run, residuals._compare, residuals._outline
+print(*(len(loop.signatures) for loop in loops))
+{TRACKING}
+assert ar.Tracker(targets).locate(frames[0])
+print(*(len(loop.signatures) for loop in loops))""")
+    assert done.stdout == "1 1 1 1 1\n" * 2
+
+
 def test_a_tracking_thread_may_outlive_the_main_thread(backend):
     done = run_python(f"""{TRACKING}
 import threading
