@@ -9,6 +9,7 @@ from arfeatures.errors import ArFeaturesError
 
 type Color = Literal["bgr", "rgb"]
 type Size = tuple[int, int]  # width, height
+type PixelBox = tuple[int, int, int, int]  # left, top, and the first column and row beyond it
 
 MAX_PIXELS = 170_000_000  # an A0 poster at 300 dpi has 139 million
 

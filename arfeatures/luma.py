@@ -10,8 +10,7 @@ MIN_BAND_PIXELS = 400_000  # fewer are not worth a thread
 AHEAD = 2048  # bytes that are asked for before they are read
 
 
-def grey_of(frame: np.ndarray, box: tuple[int, ...] | None = None) -> np.ndarray:
-    """Of all of it, or of its part from left and top to right and bottom."""
+def grey_of(frame: np.ndarray, box: images.PixelBox | None = None) -> np.ndarray:
     left, top, right, bottom = box or (0, 0, *images.size_of(frame))
     part = frame[top:bottom, left:right]
     if frame.shape[2:] != (3,) or not frame.flags.carray or part.shape[1] < LANES:

@@ -50,7 +50,7 @@ float grey(ivec2 pixel) {
 
 void kernel(ivec2 at) {
 {% if output == "packed" %}
-    ivec2 first = ivec2(4 * at.x, at.y);
+    ivec2 first = ivec2(4, 1) * (region.xy + at);
     EMIT(0, vec4(grey(first), grey(first + ivec2(1, 0)), grey(first + ivec2(2, 0)), grey(first + ivec2(3, 0))));
 {% elif output == "grey" %}
     EMIT(0, vec4(grey(at)));

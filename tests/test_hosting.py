@@ -220,3 +220,15 @@ def test_other_threads_run_during_a_readback(host):
             sys.setswitchinterval(interval)
             other.join()
             surface.release()
+
+
+@pytest.mark.parametrize(("shaders", "bottom_up"), [("fragment", True), ("compute", False)])
+def test_boxes_of_a_texture_are_its_grey_there(host, shaders, bottom_up):
+    rng = np.random.default_rng(0)
+    frame = rng.integers(0, 256, (37, 53, 3), np.uint8)
+    starts = rng.integers(0, (53, 37), (20, 2))
+    boxes = [(0, 0, 53, 37), *map(tuple, np.hstack([starts, rng.integers(starts, (53, 37)) + 1]).tolist())]
+    with ar.Detector(ctx=host, shaders=shaders, bottom_up=bottom_up) as detector:
+        parts = detector.grey_boxes(texture_of(host, frame, 3, bottom_up), boxes)
+    for part, (left, top, right, bottom) in zip(parts, boxes, strict=True):
+        np.testing.assert_allclose(part, frame[top:bottom, left:right] @ (0.114, 0.587, 0.299), atol=0.51)

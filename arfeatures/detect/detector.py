@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import cv2
 import moderngl
@@ -21,7 +21,7 @@ from arfeatures.detect.region import Border, Outlined, Sampling, mirroring, plac
 from arfeatures.detect.stages import Stages
 from arfeatures.errors import ArFeaturesError, BackendError
 from arfeatures.gl.programs import Form
-from arfeatures.images import Color, Size
+from arfeatures.images import Color, PixelBox, Size
 from arfeatures.io import pictures
 from arfeatures.io.pictures import ImageLike
 from arfeatures.luma import grey_of
@@ -211,6 +211,11 @@ class Detector(Closing):
         if image.samples or image.depth or image.dtype[0] in "iu":
             raise ArFeaturesError("a frame's texture must hold colours: not integers, depth or multiple samples")
         return image
+
+    def grey_boxes(self, texture: moderngl.Texture, boxes: Sequence[PixelBox]) -> list[np.ndarray]:
+        """Parts of a texture, which lie inside it and are not empty."""
+        with self._lock:
+            return self._hosted("a texture").grey_boxes(texture, Sampling(texture.size, self._to_rows(texture)), boxes)
 
     def run_stages[T](
         self, frame: Frame, finish: Callable[[Stages], T], mask: np.ndarray | None = None, count: int | None = None

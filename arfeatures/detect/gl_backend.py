@@ -1,7 +1,7 @@
 """The dense passes in OpenGL. A frame costs two readbacks: the chosen 3x3 blocks, and their descriptors."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Concatenate
 
 import cv2
@@ -20,6 +20,7 @@ from arfeatures.gl.context import Device
 from arfeatures.gl.direct import is_srgb
 from arfeatures.gl.programs import Draw, Form, Kernels
 from arfeatures.gl.surface import LruCache, Surface, Uploader, check_size
+from arfeatures.images import PixelBox
 
 MIN_CAPACITY = 1000  # features; the self-check asks for so many
 
@@ -65,16 +66,33 @@ class GlBackend:
     def ingest(self, frame: Frame, sampling: Sampling) -> np.ndarray:
         key: Hashable = (sampling.size, sampling.grey, sampling.value_range is None)
         output = self._outputs.get(key, lambda: self._output_for(sampling))
-        self._ingest(frame, sampling, output, "grey" if sampling.grey else "colour")
+        self._ingestion(frame, sampling, output, "grey" if sampling.grey else "colour").run()
         values = output.read()
         return values[..., 0] if sampling.grey else np.ascontiguousarray(values[..., 2::-1])
 
     @_on_device
     def ingest_to_texture(self, frame: Frame, sampling: Sampling) -> moderngl.Texture:
         output = self._output_for(sampling)
-        self._ingest(frame, sampling, output, "grey" if sampling.grey else "colour")
+        self._ingestion(frame, sampling, output, "grey" if sampling.grey else "colour").run()
         output.framebuffer.release()
         return output.texture
+
+    @_on_device
+    def grey_boxes(self, frame: moderngl.Texture, sampling: Sampling, boxes: Sequence[PixelBox]) -> list[np.ndarray]:
+        """All are drawn before any is read, so the GPU is waited for once."""
+        width, height = sampling.size
+        output = self._outputs.get(sampling.size, lambda: Surface(self.ctx, (-(-width // QUAD), height), dtype="f1"))
+        draw = self._ingestion(frame, sampling, output, "packed")
+        regions = [
+            (left // QUAD, top, -(-right // QUAD) - left // QUAD, bottom - top) for left, top, right, bottom in boxes
+        ]
+        for count, region in enumerate(regions, 1):
+            draw.awaited = count == len(regions)
+            draw.run_over(region)
+        return [
+            np.ascontiguousarray(output.read(region).reshape(bottom - top, -1)[:, left % QUAD :][:, : right - left])
+            for region, (left, top, right, bottom) in zip(regions, boxes, strict=True)
+        ]
 
     @_on_device
     def extrema(self, frame: Frame, sampling: Sampling, layout: Layout, count: int, mask: np.ndarray | None) -> Extrema:
@@ -85,7 +103,7 @@ class GlBackend:
             padded = cv2.copyMakeBorder(frame, 0, 0, 0, spare, cv2.BORDER_REPLICATE) if spare else frame
             self._uploader.write(pyramid.frame.texture, padded)
         else:
-            self._ingest(frame, sampling, pyramid.frame, "packed")
+            self._ingestion(frame, sampling, pyramid.frame, "packed").run()
         if pyramid.mask:
             self._uploader.write(pyramid.mask.texture, np.ascontiguousarray(mask != 0))
         return pyramid.extrema()
@@ -95,7 +113,7 @@ class GlBackend:
         if not len(listed):
             return np.empty((0, PATCH_SAMPLES), np.uint8)
         self._sample(listed)
-        return self._rings.read(len(listed)).reshape(len(listed), PATCH_SAMPLES)
+        return self._rings.read((0, 0, self._rings.size[0], len(listed))).reshape(len(listed), PATCH_SAMPLES)
 
     @_on_device
     def describe(self, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -144,7 +162,7 @@ class GlBackend:
         dtype = "f1" if sampling.value_range is None else "f4"
         return Surface(self.ctx, sampling.size, 1 if sampling.grey else 4, dtype)
 
-    def _ingest(self, frame: Frame, sampling: Sampling, output: Surface, layout: str) -> None:
+    def _ingestion(self, frame: Frame, sampling: Sampling, output: Surface, layout: str) -> Draw:
         if isinstance(frame, np.ndarray):
             # Grey is a third of the upload, and drivers repack three-byte pixels slowly.
             texture = self._upload(images.to_grey(frame) if sampling.grey else images.to_bgr(frame))
@@ -159,7 +177,7 @@ class GlBackend:
             "to_frame": sampling.to_frame.T,
             "value_range": np.array(sampling.value_range or (0, 1), float),
         }
-        Draw(kernel, [output], None, inputs | ({} if aligned else {"taps": sampling.taps})).run()
+        return Draw(kernel, [output], None, inputs | ({} if aligned else {"taps": sampling.taps}))
 
     def _upload(self, pixels: np.ndarray) -> moderngl.Texture:
         size, components = images.size_of(pixels), 1 if pixels.ndim == 2 else 3

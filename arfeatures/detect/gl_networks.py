@@ -26,7 +26,7 @@ class GlNetworks(Pipeline):
     def describe(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         for draw in self.draws:
             draw.run_rows(0, count)
-        rows = self._result.read(count).reshape(count, -1).astype(np.float32)
+        rows = self._result.read((0, 0, self._result.size[0], count)).reshape(count, -1).astype(np.float32)
         descriptors, (whole, part) = rows[:, :DESCRIPTOR_LENGTH] - 127.5, rows[:, DESCRIPTOR_LENGTH:][:, :2].T
         descriptors /= np.sqrt(np.einsum("ij,ij->i", descriptors, descriptors))[:, None]
         return (whole + part / 255) * (2 * math.pi / SPOKES), descriptors

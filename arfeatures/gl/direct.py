@@ -38,13 +38,13 @@ def functions_of(ctx: moderngl.Context) -> Functions:
     return _loaded.get(ctx) or _loaded.setdefault(ctx, Functions(ctx))
 
 
-def read_pixels(framebuffer: moderngl.Framebuffer, values: np.ndarray) -> None:
-    """Fill a contiguous (rows, columns, components) from the framebuffer's first pixels."""
+def read_pixels(framebuffer: moderngl.Framebuffer, values: np.ndarray, left: int = 0, top: int = 0) -> None:
+    """Fill a contiguous (rows, columns, components) from that pixel on."""
     gl, (rows, columns, components) = functions_of(framebuffer.ctx), values.shape
     gl.get_integer(_READ_FRAMEBUFFER_BINDING, bound := c_int())
     gl.bind_framebuffer(_READ_FRAMEBUFFER, framebuffer.glo)
     gl.pixel_store(_PACK_ALIGNMENT, 1)
-    gl.read_pixels(0, 0, columns, rows, _FORMATS[components], _TYPES[values.dtype.char], values.ctypes.data)
+    gl.read_pixels(left, top, columns, rows, _FORMATS[components], _TYPES[values.dtype.char], values.ctypes.data)
     gl.bind_framebuffer(_READ_FRAMEBUFFER, bound.value)
 
 

@@ -19,13 +19,12 @@ import numpy as np
 from arfeatures.errors import BackendError
 from arfeatures.gl.context import COMPUTE_VERSION, is_hardware
 from arfeatures.gl.direct import functions_of
-from arfeatures.gl.surface import Releasable, Surface
+from arfeatures.gl.surface import Rectangle, Releasable, Surface
 
 if TYPE_CHECKING:
     import jinja2
 
 type Form = Literal["fragment", "compute"]
-type Rectangle = tuple[int, int, int, int]  # left, top, width, height
 
 WORK_GROUP, WORK_GROUP_IN_PARTS = (16, 8, 1), (16, 1, 8)  # texels across and down, and the most parts of one
 
@@ -88,7 +87,7 @@ class Draw:
                 values = np.asarray(value)
                 self._bindings.append((uniform.write, (values.astype(f"{values.dtype.kind}4").tobytes(),)))
         self._bindings += [(texture.mglo.use, (unit,)) for unit, texture in enumerate(textures)]
-        self._framebuffer, self._set_region = None, kernel.program["region"].write
+        self._framebuffer, self._region_uniform = None, kernel.program.get("region", None)  # it may cancel out
         if kernel.triangle is None:
             self._bindings += [(each.texture.mglo.bind, (unit, False, True, 0, 0)) for unit, each in enumerate(outputs)]
         else:
@@ -99,7 +98,8 @@ class Draw:
     def run(self) -> None:
         for bind, arguments in self._bindings:
             bind(*arguments)
-        self._set_region(self._packed)
+        if self._region_uniform:
+            self._region_uniform.write(self._packed)
         kernel = self.kernel
         if kernel.triangle is None or self._framebuffer is None:
             across, down, _ = kernel.work_group
@@ -114,8 +114,10 @@ class Draw:
                 kernel.finish()
 
     def run_rows(self, start: int, stop: int) -> None:
-        self._region = 0, start, self._region[2], stop - start
-        self._packed = struct.pack("4i", *self._region)
+        self.run_over((0, start, self._region[2], stop - start))
+
+    def run_over(self, region: Rectangle) -> None:
+        self._region, self._packed = region, struct.pack("4i", *region)
         self.run()
 
     def release(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from arfeatures.errors import BackendError
 from arfeatures.gl.direct import read_pixels
 
+type Rectangle = tuple[int, int, int, int]  # left, top, width, height
 _NUMPY_TYPES = {"f1": np.uint8, "f2": np.float16, "f4": np.float32}
 
 
@@ -28,11 +29,11 @@ class Surface:
         self.texture.repeat_x = self.texture.repeat_y = False
         self.framebuffer = ctx.framebuffer([self.texture])
 
-    def read(self, rows: int | None = None) -> np.ndarray:
-        """The first `rows` rows, as (rows, width, components). Other threads run while it waits."""
-        width, height = self.size[0], self.size[1] if rows is None else rows
+    def read(self, region: Rectangle | None = None) -> np.ndarray:
+        """As (height, width, components). Other threads run while it waits for the GPU."""
+        left, top, width, height = region or (0, 0, *self.size)
         values = np.empty((height, width, self.components), _NUMPY_TYPES[self.dtype])
-        read_pixels(self.framebuffer, values)
+        read_pixels(self.framebuffer, values, left, top)
         return values
 
     def release(self) -> None:

@@ -34,7 +34,10 @@ class Remote(Protocol):
     @property
     def pixels(self) -> np.ndarray: ...
 
-    def grey(self, left: int, top: int, right: int, bottom: int) -> np.ndarray: ...
+    def expect(self, box: images.PixelBox) -> None:
+        """That it will soon be asked for."""
+
+    def grey(self, box: images.PixelBox) -> np.ndarray: ...
 
     def thumbnail(self, size: images.Size) -> np.ndarray: ...
 
@@ -42,7 +45,7 @@ class Remote(Protocol):
 class FramePyramid:
     """Grey halvings of a frame, or of one box in it, made when first needed. Following costs only the box."""
 
-    def __init__(self, source: np.ndarray | Remote, box: tuple[int, ...] | None = None) -> None:
+    def __init__(self, source: np.ndarray | Remote, box: images.PixelBox | None = None) -> None:
         self.source, self.size = source, images.size_of(source) if isinstance(source, np.ndarray) else source.size
         self._box = box or (0, 0, *self.size)
         self._levels: list[Level] = []
@@ -55,7 +58,7 @@ class FramePyramid:
     def level(self, index: int) -> Level:
         if not self._levels:
             (left, top, _, _), source = self._box, self.source
-            grey = grey_of(source, self._box) if isinstance(source, np.ndarray) else source.grey(*self._box)
+            grey = grey_of(source, self._box) if isinstance(source, np.ndarray) else source.grey(self._box)
             self._levels.append(Level(grey[..., None], 1.0 * left, 1.0 * top, 1.0))
         while len(self._levels) <= index:
             finer = self._levels[-1]
@@ -89,12 +92,20 @@ class FramePyramid:
         for done in (self, self._part):
             if done and done._levels and done._holds(seen):
                 return done
-        left, top = max(int(seen.left - margin), 0), max(int(seen.top - margin), 0)
-        left, top = left - left % BOX_STEP, top - top % BOX_STEP
-        self._part = FramePyramid(self.source, (left, top, int(seen.right + margin) + 1, int(seen.bottom + margin) + 1))
+        left, right = _span(seen.left - margin, seen.right + margin, self.size[0])
+        top, bottom = _span(seen.top - margin, seen.bottom + margin, self.size[1])
+        self._part = FramePyramid(self.source, (left, top, right, bottom))
+        if not isinstance(self.source, np.ndarray):
+            self.source.expect(self._part._box)
         return self._part
 
     def _holds(self, seen: Visibility) -> bool:
         left, top, right, bottom = self._box
         starts = left <= max(seen.left, 0) and top <= max(seen.top, 0)
         return starts and right >= min(seen.right, self.size[0]) and bottom >= min(seen.bottom, self.size[1])
+
+
+def _span(start: float, end: float, side: int) -> tuple[int, int]:
+    """In whole pixels, within the frame, and never empty."""
+    first = min(max(int(start), 0), side - 1)
+    return first - first % BOX_STEP, min(max(int(end), first) + 1, side)

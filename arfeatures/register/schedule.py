@@ -5,7 +5,7 @@ uncertain they are: patches are sought where the covariance puts them within rea
 First it *locks on*, on any level where patches agree. Then it *descends*, repeating a level until that has settled.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -62,30 +62,29 @@ class Registration:
     """`register` in stages. Following seldom needs more than the first round, and several of those can run at once."""
 
     def __init__(self, guess: Estimate, frame: FramePyramid, effort: Effort) -> None:
-        self.guess, self.effort = guess, effort
-        self._first: Round | None = None
-        self._prepared: Callable[[], Round] | None = None
-        if _large_enough(guess):
-            level = starting_level(guess)
-            self._frame = frame.around(guess.seen, REACH * 2 ** (level + 1))
-            self._prepared = _prepare(guess, self._frame, level, level <= finest_level(guess), effort)
+        self.guess, self.effort, self.possible = guess, effort, _large_enough(guess)
+        self.first: Round | None = None
+        if self.possible:
+            self._level = starting_level(guess)
+            self._frame = frame.around(guess.seen, REACH * 2 ** (self._level + 1))
 
-    def start(self) -> None:
-        if self._prepared:
-            self._first, self._prepared = self._prepared(), None
+    def prepare(self) -> Callable[[], Round]:
+        """The first round."""
+        return _prepare(self.guess, self._frame, self._level, self._level <= finest_level(self.guess), self.effort)
 
     def finish(self) -> Estimate | None:
-        self.start()
-        locked = self._first and _lock_on(self.guess, self._first, self._frame, self.effort)
-        return locked and _descend(self.guess, locked, self._frame, self.effort)
+        locked = self.possible and _lock_on(self.guess, self.first or self.prepare()(), self._frame, self.effort)
+        return _descend(self.guess, locked, self._frame, self.effort) if locked else None
 
 
-def start_together(registrations: Sequence[Registration]) -> None:
+def start_together(registrations: Iterable[Registration]) -> None:
+    rounds = [(each, each.prepare()) for each in registrations if each.possible]
+
     def band(first: int, end: int) -> None:
-        for registration in registrations[first:end]:
-            registration.start()
+        for registration, run in rounds[first:end]:
+            registration.first = run()
 
-    in_bands(band, len(registrations), MIN_BAND)
+    in_bands(band, len(rounds), MIN_BAND)
 
 
 def grow(guess: Estimate, frame: FramePyramid) -> Estimate | None:

@@ -110,7 +110,7 @@ class Session:
         # One stage for all targets and then the next: their rounds share the cores, and each stage's code stays cached.
         later = {follower: attempts(follower) for follower in before}
         first = {follower: next(own) for follower, own in later.items()}
-        start_together([*first.values()])
+        start_together(first.values())
         for follower in itertools.chain(before, self._lost, self._collect(recognizer)):
             owner = follower if follower in first else None
             own = itertools.chain([first[owner]], later[owner]) if owner else attempts(follower)

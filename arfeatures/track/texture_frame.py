@@ -7,14 +7,13 @@ import numpy as np
 
 from arfeatures import images
 from arfeatures.detect.detector import Detector
-from arfeatures.detect.region import Region
-
-SIZE_STEP = 64  # pixels; boxes of few sizes need few buffers
 
 
 class TextureFrame:
     def __init__(self, texture: moderngl.Texture, detector: Detector, colour: bool) -> None:
         self.texture, self.size, self._detector, self._colour = texture, texture.size, detector, colour
+        self._expected: list[images.PixelBox] = []
+        self._greys: dict[images.PixelBox, np.ndarray] = {}
 
     @functools.cached_property
     def pixels(self) -> np.ndarray:
@@ -22,11 +21,15 @@ class TextureFrame:
             np.asarray(self._detector.ingest(self.texture, grey=not self._colour)), self._detector.color
         )
 
-    def grey(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        width, height = max(min(right, self.size[0]) - left, 1), max(min(bottom, self.size[1]) - top, 1)
-        size = min(width + -width % SIZE_STEP, self.size[0]), min(height + -height % SIZE_STEP, self.size[1])
-        region = Region((left + (size[0] - 1) / 2, top + (size[1] - 1) / 2), size)
-        return np.ascontiguousarray(np.asarray(self._detector.ingest(self.texture, region, size))[:height, :width])
+    def expect(self, box: images.PixelBox) -> None:
+        self._expected.append(box)
+
+    def grey(self, box: images.PixelBox) -> np.ndarray:
+        """Those that are expected come along."""
+        if box not in self._greys:
+            boxes, self._expected = [*{box, *self._expected} - self._greys.keys()], []
+            self._greys.update(zip(boxes, self._detector.grey_boxes(self.texture, boxes), strict=True))
+        return self._greys[box]
 
     def thumbnail(self, size: images.Size) -> np.ndarray:
         return np.asarray(self._detector.ingest(self.texture, size=size))
