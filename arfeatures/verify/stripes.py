@@ -23,6 +23,7 @@ OBSERVED = 0.25  # share of a motion, squared, that the patches must see; a stra
 SLIDE, SLIDES = 0.15, (1, -1, 2, -2, 3, -3)  # target units by which one moves what is in view, and those that are tried
 MAX_CLIMBS = 3
 APART = 10.0  # standard errors between two placements, beyond which the one has not come back to the other
+UNSEEN_MISFIT = 2.0  # times the misfit, by which warped paper adds to that error: the worst patches are not measured
 RIVAL_EVIDENCE = 0.6  # of the chosen placement's, from which another fits about as well
 CLEAR_LEAD = 0.08  # in the share of patches that agree
 
@@ -53,7 +54,8 @@ def unstretched(estimate: Estimate, frame: FramePyramid) -> Estimate | None:
 
 def _apart(estimate: Estimate, rival: Estimate) -> bool:
     step = estimate.model.step_to(rival.model)
-    return bool(step @ estimate.seen.metric @ step > APART**2 * (estimate.seen.error**2 + rival.seen.error**2))
+    variance = sum(each.seen.error**2 + (UNSEEN_MISFIT * each.misfit) ** 2 for each in (estimate, rival))
+    return bool(step @ estimate.seen.metric @ step > APART**2 * variance)
 
 
 def _slid(estimate: Estimate) -> Iterator[Estimate]:
