@@ -13,10 +13,11 @@ import numpy as np
 
 from arfeatures import simd
 from arfeatures.detect.layout import PATCH_SAMPLES, SPOKES
-from arfeatures.native import helper, in_bands, jit
+from arfeatures.native import helper, in_bands, inlined, jit
 from arfeatures.simd import (
     LANES,
     WORDS,
+    Vector,
     add_pairs,
     as_floats,
     full,
@@ -160,6 +161,14 @@ def _turn(patch: np.ndarray, turn: float, twice: np.ndarray, upright: np.ndarray
             store(upright, ring + spoke, before + part * (after - before))
 
 
+@inlined
+def store_unit(descriptor: np.ndarray, low: Vector, high: Vector) -> None:
+    """Its two halves, scaled to unit length."""
+    gain = 1 / math.sqrt(total(low * low + high * high) + 1e-12)
+    store(descriptor, 0, gain * low)
+    store(descriptor, LANES, gain * high)
+
+
 @jit
 def _describe(
     rings: np.ndarray,
@@ -185,7 +194,4 @@ def _describe(
         for n, layer in enumerate(descriptor):
             _apply(layer, values, 0.0 if n + 1 < len(descriptor) else linear, whole, units)
         for i in range(min(BATCH, len(rings) - first)):
-            low, high = load(values[i], 0), load(values[i], LANES)
-            gain = 1 / math.sqrt(total(low * low + high * high) + 1e-12)
-            store(descriptors[first + i], 0, gain * low)
-            store(descriptors[first + i], LANES, gain * high)
+            store_unit(descriptors[first + i], load(values[i], 0), load(values[i], LANES))

@@ -4,10 +4,20 @@ import math
 
 import numpy as np
 
-from arfeatures.detect.describe import DESCRIPTOR_LENGTH, networks
+from arfeatures.detect.describe import DESCRIPTOR_LENGTH, networks, store_unit
 from arfeatures.detect.layout import QUAD, SPOKES
 from arfeatures.gl.programs import Kernels, Pipeline
 from arfeatures.gl.surface import Surface
+from arfeatures.native import jit
+from arfeatures.simd import LANES, load
+
+
+@jit
+def _unpack(rows: np.ndarray, angles: np.ndarray, descriptors: np.ndarray) -> None:
+    """The bytes of glsl/descriptor.glsl."""
+    for i, row in enumerate(rows):
+        store_unit(descriptors[i], load(row, 0) - 127.5, load(row, LANES) - 127.5)
+        angles[i] = (row[DESCRIPTOR_LENGTH] + row[DESCRIPTOR_LENGTH + 1] / 255) * (2 * math.pi / SPOKES)
 
 
 class GlNetworks(Pipeline):
@@ -26,10 +36,10 @@ class GlNetworks(Pipeline):
     def describe(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         for draw in self.draws:
             draw.run_rows(0, count)
-        rows = self._result.read((0, 0, self._result.size[0], count)).reshape(count, -1).astype(np.float32)
-        descriptors, (whole, part) = rows[:, :DESCRIPTOR_LENGTH] - 127.5, rows[:, DESCRIPTOR_LENGTH:][:, :2].T
-        descriptors /= np.sqrt(np.einsum("ij,ij->i", descriptors, descriptors))[:, None]
-        return (whole + part / 255) * (2 * math.pi / SPOKES), descriptors
+        rows = self._result.read((0, 0, self._result.size[0], count)).reshape(count, -1)
+        angles, descriptors = np.empty(count, np.float32), np.empty((count, DESCRIPTOR_LENGTH), np.float32)
+        _unpack(rows, angles, descriptors)
+        return angles, descriptors
 
     def _add_layer(
         self,

@@ -9,7 +9,8 @@ import moderngl
 import numpy as np
 
 _TEXTURE_2D, _INTERNAL_FORMAT = 0x0DE1, 0x1003
-_READ_FRAMEBUFFER, _READ_FRAMEBUFFER_BINDING, _PACK_ALIGNMENT = 0x8CA8, 0x8CAA, 0x0D05
+_FRAMEBUFFER, _READ_FRAMEBUFFER, _DRAW_FRAMEBUFFER = 0x8D40, 0x8CA8, 0x8CA9
+_READ_BINDING, _DRAW_BINDING, _PACK_ALIGNMENT = 0x8CAA, 0x8CA6, 0x0D05
 _FORMATS = {1: 0x1903, 2: 0x8227, 4: 0x1908}  # by components
 _TYPES = {"B": 0x1401, "e": 0x140B, "f": 0x1406}  # by NumPy's codes
 # The plain formats, those compressed with S3TC and BPTC, and the one-channel one.
@@ -41,11 +42,13 @@ def functions_of(ctx: moderngl.Context) -> Functions:
 def read_pixels(framebuffer: moderngl.Framebuffer, values: np.ndarray, left: int = 0, top: int = 0) -> None:
     """Fill a contiguous (rows, columns, components) from that pixel on."""
     gl, (rows, columns, components) = functions_of(framebuffer.ctx), values.shape
-    gl.get_integer(_READ_FRAMEBUFFER_BINDING, bound := c_int())
-    gl.bind_framebuffer(_READ_FRAMEBUFFER, framebuffer.glo)
+    gl.get_integer(_READ_BINDING, reading := c_int())
+    gl.get_integer(_DRAW_BINDING, drawing := c_int())
+    gl.bind_framebuffer(_FRAMEBUFFER, framebuffer.glo)  # with none to draw to, NVIDIA's driver waits 25 ms
     gl.pixel_store(_PACK_ALIGNMENT, 1)
     gl.read_pixels(left, top, columns, rows, _FORMATS[components], _TYPES[values.dtype.char], values.ctypes.data)
-    gl.bind_framebuffer(_READ_FRAMEBUFFER, bound.value)
+    gl.bind_framebuffer(_READ_FRAMEBUFFER, reading.value)
+    gl.bind_framebuffer(_DRAW_FRAMEBUFFER, drawing.value)
 
 
 def is_srgb(texture: moderngl.Texture) -> bool:
