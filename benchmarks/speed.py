@@ -13,10 +13,12 @@ from typing import Any
 
 import click
 import cv2
+import moderngl
 import numpy as np
 
 import arfeatures as ar
 from arfeatures import demo, images
+from arfeatures.gl.context import best_driver
 from arfeatures.io.pictures import load, save
 from arfeatures.render import synthetic
 from benchmarks import mindar_browser, peers, scenes
@@ -60,9 +62,7 @@ def moving(count: int, size: images.Size) -> Iterator[np.ndarray]:
         yield synthetic.expose(cv2.warpAffine(sheet, shift, size, borderMode=cv2.BORDER_REFLECT), rng)
 
 
-def _per_frame(
-    step: Callable[[np.ndarray], object], frames: list[np.ndarray], count: int, interval: float = 0
-) -> list[float]:
+def _per_frame[T](step: Callable[[T], object], frames: list[T], count: int, interval: float = 0) -> list[float]:
     step(frames[-1])
     times = []
     for n in range(count):
@@ -70,6 +70,17 @@ def _per_frame(
         if interval:
             sleep(max(0, interval - times[-1] / 1e3))
     return times
+
+
+def _summary(times: list[float]) -> str:
+    return " / ".join(f"{t:.3g}" for t in (np.median(times), np.mean(times), np.quantile(times, 0.99)))
+
+
+def _following_textures(targets: ar.TargetSet, frames: list[np.ndarray]) -> list[float]:
+    size, ctx = images.size_of(frames[0]), moderngl.create_context(standalone=True, **best_driver().settings)
+    textures = [ctx.texture(size, 4, cv2.cvtColor(frame, cv2.COLOR_BGR2RGBA)) for frame in frames]
+    with ar.Tracker(targets, ar.Camera.from_fov(45, size), ctx=ctx) as tracker:
+        return _per_frame(tracker.process, textures, FRAMES)
 
 
 def _frame_work(name: str, backend: str) -> dict[str, object]:
@@ -84,20 +95,18 @@ def _frame_work(name: str, backend: str) -> dict[str, object]:
             tracks = tracker.process(frames[0])
             if len(tracks) != count:
                 raise click.ClickException(f"{len(tracks)} of {count} targets were followed at {name}")
-            row[f"process {count}"] = " / ".join(
-                f"{t:.3g}" for t in (np.median(times), np.mean(times), np.quantile(times, 0.99))
-            )
+            row[f"process {count}"] = _summary(times)
             if count == 0:
                 row["0, still"] = np.mean(_per_frame(tracker.process, frames[:1], FRAMES))
             if count == 5:
-                paced = _per_frame(tracker.process, frames, FRAMES // 2, 1 / 30)
-                row["5, at 30 fps"] = f"{np.median(paced):.3g} / {np.mean(paced):.3g} / {np.quantile(paced, 0.99):.3g}"
+                row["5, at 30 fps"] = _summary(_per_frame(tracker.process, frames, FRAMES // 2, 1 / 30))
             if count == 1:
                 row["locate"] = typical(lambda: tracker.locate(frames[0]))  # noqa: B023
     if backend == "gl":
         with ar.Compositor() as compositor:
             compositor.place(demo.POSTER)
             row["composite"] = typical(lambda: compositor.render(frames[0], tracks))
+        row["1, from textures"] = _summary(_following_textures(wanted, frames))
     return row | {"peak MB": peak_megabytes() - sum(frame.nbytes for frame in frames) / 1e6}
 
 

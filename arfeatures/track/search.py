@@ -45,10 +45,11 @@ class Search:
         camera: Camera,
         known: Sequence[Candidate] = (),
         depth: Depth = GLANCE,
+        keypoints: Keypoints | None = None,
     ) -> Iterable[Attempt]:
         if not recognizer.targets:
             return ()
-        keypoints = self._keypoints(frame, camera, depth.features)
+        keypoints = keypoints or self._keypoints(frame, camera, depth.features)
         return recognizer.attempts(keypoints, frame, camera, known, depth.patience, depth.expected)
 
     def in_still(self, recognizer: Recognizer, frame: FramePyramid, camera: Camera) -> list[Attempt]:
@@ -73,8 +74,7 @@ class Search:
 
         def search() -> list[Candidate]:
             with sparing(not urgent):
-                seen = keypoints or self._keypoints(copy, camera, GLANCE.features)
-                return found_in(recognizer.attempts(seen, copy, camera, known, *GLANCE[1:]))
+                return found_in(self.attempts(recognizer, copy, camera, known, GLANCE, keypoints))
 
         return self._thread.submit(search)
 
