@@ -140,6 +140,9 @@ class Device:
             self.ctx = self._thread.submit(_create, settings).result()
         except Exception as error:
             raise BackendError(f"an OpenGL context could not be opened: {error}") from error
+        # Compute shaders bind no framebuffer, and without one a readback took NVIDIA's driver 25 ms.
+        self._stand_in = self.run(Surface, self.ctx, (1, 1), 1, "f1")
+        self.run(self._stand_in.framebuffer.use)
 
     def run[T](self, work: Callable[..., T], *arguments: Any) -> T:
         """`work(*arguments)` with the context current."""

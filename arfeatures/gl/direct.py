@@ -44,7 +44,7 @@ def read_pixels(framebuffer: moderngl.Framebuffer, values: np.ndarray, left: int
     gl, (rows, columns, components) = functions_of(framebuffer.ctx), values.shape
     gl.get_integer(_READ_BINDING, reading := c_int())
     gl.get_integer(_DRAW_BINDING, drawing := c_int())
-    gl.bind_framebuffer(_FRAMEBUFFER, framebuffer.glo)  # with none to draw to, NVIDIA's driver waits 25 ms
+    gl.bind_framebuffer(_FRAMEBUFFER, framebuffer.glo)  # both ways, as moderngl does
     gl.pixel_store(_PACK_ALIGNMENT, 1)
     gl.read_pixels(left, top, columns, rows, _FORMATS[components], _TYPES[values.dtype.char], values.ctypes.data)
     gl.bind_framebuffer(_READ_FRAMEBUFFER, reading.value)
