@@ -37,12 +37,15 @@ def _around(owner: object, name: str, wrap: Callable[..., Any]) -> Iterator[None
         yield
 
 
-def _ratios(frames: list[np.ndarray], forms: list[str]) -> Iterator[dict[str, object]]:
+def _ratios(ctx: moderngl.Context, frames: list[np.ndarray], forms: list[str]) -> Iterator[dict[str, object]]:
     """The systems take turns on each frame, since the machine's speed drifts."""
     peers = {"SIFT": cv2.SIFT_create(1000), "ORB": cv2.ORB_create(1000)}
     with contextlib.ExitStack() as stack:
         systems = {name: stack.enter_context(ar.Detector(name)).detect for name in ("cpu", "gl")}
         systems |= {f"gl, {form}": stack.enter_context(ar.Detector("gl", shaders=form)).detect for form in forms}
+        hosted = stack.enter_context(ar.Detector(ctx=ctx))
+        textures = {id(each): ctx.texture(images.size_of(each), 3, each[..., ::-1].copy()) for each in frames}
+        systems["gl, from a texture"] = lambda frame: hosted.detect(textures[id(frame)])
         systems |= {name: functools.partial(made.detectAndCompute, mask=None) for name, made in peers.items()}
         times = np.array(
             [[typical(functools.partial(each, frame), 0.1) for each in systems.values()] for frame in frames]
@@ -112,8 +115,8 @@ def stages(name: str) -> None:
     frames = [images.resize(load(photo), SIZES[name]) for photo in photos]
     forms = ["fragment", "compute"][: 1 + (driver.version >= 430)]
     print(f"{name}; OpenGL on {driver.renderer} ({'hardware' if driver.hardware else 'software'})\n")
-    table(_ratios(frames, forms))
     ctx = moderngl.create_context(standalone=True, **driver.settings)
+    table(_ratios(ctx, frames, forms))
     passes, counts = zip(*(_gpu_work(ctx, form, frames[0]) for form in forms), strict=True)
     if driver.hardware:  # a software renderer's timers count overlapping work
         table({"GPU ms": form} | row for form, row in zip(forms, passes, strict=True))
