@@ -64,7 +64,8 @@ def test_demo(folder):
 @pytest.mark.gl
 def test_info():
     lines = run("info").stdout
-    assert "OpenGL" in lines and ("backend: gl" in lines) == ("(hardware" in lines)
+    assert "OpenGL" in lines and f"backend: {ar.Detector().backend}" in lines
+    assert "(hardware" in lines or "backend: cpu" in lines
 
 
 def test_compile_list_merge_drop_and_inspect(folder):

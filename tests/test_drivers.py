@@ -13,7 +13,8 @@ from tests.scenes import names, pose, shoot
 
 @pytest.fixture
 def gpu(monkeypatch, tmp_path):
-    """The driver passes for hardware, and has never been checked."""
+    """The driver passes for hardware that is no slower than the CPU, and has never been checked."""
+    monkeypatch.setattr(selfcheck, "_seconds", lambda _: 1)
     monkeypatch.setattr(context, "is_hardware", lambda _: True)
     monkeypatch.setattr(selfcheck, "_outcomes", {})
     monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
