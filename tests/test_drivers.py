@@ -30,14 +30,19 @@ def drop_draws(monkeypatch):
 
 
 @pytest.mark.parametrize("spoil", [reject_shaders, drop_draws])
-def test_auto_leaves_a_broken_driver_and_remembers(gpu, monkeypatch, poster, spoil):
-    with monkeypatch.context() as broken:
-        spoil(broken)
-        with pytest.warns(RuntimeWarning, match="using the CPU"):
-            tracker = ar.Tracker(ar.compile_targets({"poster": poster}))
-        assert tracker.backend == "cpu" and names(tracker.locate(shoot((poster, pose())))) == ["poster"]
-        with pytest.raises(ar.BackendError, match=r"failed its check|driver failed"):
-            ar.Detector("gl")
+def test_auto_leaves_a_broken_driver(gpu, monkeypatch, poster, spoil):
+    spoil(monkeypatch)
+    with pytest.warns(RuntimeWarning, match="using the CPU"):
+        tracker = ar.Tracker(ar.compile_targets({"poster": poster}))
+    assert tracker.backend == "cpu" and names(tracker.locate(shoot((poster, pose())))) == ["poster"]
+    with pytest.raises(ar.BackendError, match=r"failed its check|driver failed"):
+        ar.Detector("gl")
+
+
+def test_auto_remembers_a_failed_check_until_the_next(gpu, monkeypatch):
+    with monkeypatch.context() as broken, pytest.warns(RuntimeWarning, match="using the CPU"):
+        drop_draws(broken)
+        ar.Detector()
     selfcheck._outcomes.clear()  # as in a new process
     with pytest.warns(RuntimeWarning, match="using the CPU"):
         assert ar.Detector().backend == "cpu"
