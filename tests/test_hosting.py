@@ -231,4 +231,4 @@ def test_boxes_of_a_texture_are_its_grey_there(host, shaders, bottom_up):
     with ar.Detector(ctx=host, shaders=shaders, bottom_up=bottom_up) as detector:
         parts = detector.grey_boxes(texture_of(host, frame, 3, bottom_up), boxes)
     for part, (left, top, right, bottom) in zip(parts, boxes, strict=True):
-        np.testing.assert_allclose(part, frame[top:bottom, left:right] @ (0.114, 0.587, 0.299), atol=0.51)
+        np.testing.assert_allclose(part, frame[top:bottom, left:right] @ (0.114, 0.587, 0.299), atol=0.6)

@@ -140,7 +140,7 @@ class Device:
             self.ctx = self._thread.submit(_create, settings).result()
         except Exception as error:
             raise BackendError(f"an OpenGL context could not be opened: {error}") from error
-        # Compute shaders bind no framebuffer, and without one a readback took NVIDIA's driver 25 ms.
+        # Compute shaders bind no framebuffer, and on one NVIDIA machine readbacks without one took 25 ms.
         self._stand_in = self.run(Surface, self.ctx, (1, 1), 1, "f1")
         self.run(self._stand_in.framebuffer.use)
 
