@@ -8,14 +8,14 @@ from arfeatures.native import in_bands, inlined, jit
 from arfeatures.simd import LANES, Vector, load_mixed, prefetch, store
 
 MIN_BAND_PIXELS = 400_000  # fewer are not worth a thread
-MAX_THREADS = 4  # of OpenCV, which wakes its own more cheaply, and so is the faster with many
+FEW_THREADS = 4  # of OpenCV, which wakes its own more cheaply, and so is the faster with more
 AHEAD = 2048  # bytes that are asked for before they are read
 
 
 def grey_of(frame: np.ndarray, box: images.PixelBox | None = None) -> np.ndarray:
     left, top, right, bottom = box or (0, 0, *images.size_of(frame))
     part = frame[top:bottom, left:right]
-    if cv2.getNumThreads() > MAX_THREADS or frame.shape[2:] != (3,) or not frame.flags.carray or part.shape[1] < LANES:
+    if cv2.getNumThreads() > FEW_THREADS or frame.shape[2:] != (3,) or not frame.flags.carray or part.shape[1] < LANES:
         return images.to_grey(part)
     grey = np.empty(part.shape[:2], np.uint8)
     in_bands(_convert, len(grey), MIN_BAND_PIXELS // grey.shape[1], frame, left, top, grey)

@@ -106,8 +106,10 @@ def _frame_work(name: str, backend: str) -> dict[str, object]:
         with ar.Compositor() as compositor:
             compositor.place(demo.POSTER)
             row["composite"] = typical(lambda: compositor.render(frames[0], tracks))
+    row["peak MB"] = peak_megabytes() - sum(frame.nbytes for frame in frames) / 1e6
+    if backend == "gl":  # last, since its textures are not the library's memory
         row["1, from textures"] = _summary(_following_textures(wanted, frames))
-    return row | {"peak MB": peak_megabytes() - sum(frame.nbytes for frame in frames) / 1e6}
+    return row
 
 
 def _peer_work(name: str) -> dict[str, object]:

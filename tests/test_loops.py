@@ -151,7 +151,7 @@ def test_following_gives_the_same_whatever_the_layout_of_the_frames(poster, targ
         np.testing.assert_allclose(followed(convert), expected, atol=1e-3)
 
 
-@mock.patch("arfeatures.luma.MAX_THREADS", np.inf)
+@mock.patch("arfeatures.luma.FEW_THREADS", np.inf)
 @given(rng=SEEDS)
 def test_any_box_of_a_frame_gets_opencvs_grey(rng):
     frame = rng.integers(0, 256, (rng.integers(1, 9), rng.integers(1, 90), 3), np.uint8)
@@ -161,7 +161,7 @@ def test_any_box_of_a_frame_gets_opencvs_grey(rng):
     np.testing.assert_array_equal(grey_of(frame, (left, top, right, bottom)), expected)
 
 
-@mock.patch("arfeatures.luma.MAX_THREADS", np.inf)
+@mock.patch("arfeatures.luma.FEW_THREADS", np.inf)
 def test_every_colour_gets_opencvs_grey():
     frame = np.arange(2**24, dtype="<u4").view(np.uint8).reshape(4096, 4096, 4)[..., :3].copy()
     assert np.array_equal(grey_of(frame), cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY))

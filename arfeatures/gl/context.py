@@ -112,6 +112,10 @@ def _libraries(settings: dict[str, Any]) -> dict[str, Any]:
     return {"libgl": "libGL.so.1"} | ({"libegl": "libEGL.so.1"} if "backend" in settings else {"libx11": "libX11.so.6"})
 
 
+def _stand_in(ctx: moderngl.Context) -> Surface:
+    return Surface(ctx, (1, 1), 1, "f1")
+
+
 class Device:
     """A context, and the one place where calls on it are made.
 
@@ -127,7 +131,7 @@ class Device:
             if not isinstance(host, moderngl.Context):
                 raise ArFeaturesError(f"ctx must be a moderngl.Context, not {type(host).__name__}")
             self.ctx = host
-            self._stand_in = Surface(host, (1, 1), 1, "f1")  # a scope needs a framebuffer, and the host may have none
+            self._stand_in = _stand_in(host)  # a scope needs a framebuffer, and the host may have none
             return
         if forked_from_gl():
             raise BackendError(
@@ -141,7 +145,7 @@ class Device:
         except Exception as error:
             raise BackendError(f"an OpenGL context could not be opened: {error}") from error
         # Compute shaders bind no framebuffer, and on one NVIDIA machine readbacks without one took 25 ms.
-        self._stand_in = self.run(Surface, self.ctx, (1, 1), 1, "f1")
+        self._stand_in = self.run(_stand_in, self.ctx)
         self.run(self._stand_in.framebuffer.use)
 
     def run[T](self, work: Callable[..., T], *arguments: Any) -> T:
